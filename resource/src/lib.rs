@@ -1,0 +1,1 @@
+//! The Concourse resource type: `check`, `in` and `out`.

@@ -1,0 +1,67 @@
+//! What a run may touch. Plain data: `Sandbox::new` checks and compiles it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Every path is absolute. Nothing is granted that isn't named here, beyond the system's folders.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Readable, and where commands start.
+    pub workspace: PathBuf,
+    /// Lifts policy and confinement. Timeouts and clean-up stay.
+    pub unrestricted: bool,
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+    pub denied_paths: Vec<PathBuf>,
+    /// Closed unless a grant names them, like the home's credential files: config files that hold a key.
+    pub secret_paths: Vec<PathBuf>,
+    /// Kept as they are (or absent) even inside a writable folder: the places Rune reads its config from.
+    pub protected_paths: Vec<PathBuf>,
+    /// A writable folder that serves as `HOME` in place of the scratch folder.
+    pub home: Option<PathBuf>,
+    /// Names, paths, argument prefixes or `*`.
+    pub commands: Vec<String>,
+    /// `host`, `*.suffix`, an address or `*`, each with an optional `:port`.
+    pub domains: Vec<String>,
+    /// Dangerous system calls to let through, or `*`.
+    pub syscalls: Vec<String>,
+    /// Variables of Rune's own environment that commands inherit.
+    pub pass_env: Vec<String>,
+    pub toolchains: Vec<Toolchain>,
+    /// Protections that the host may lack.
+    pub allow_missing: Vec<Protection>,
+    pub limits: Limits,
+}
+
+/// Ceilings for one command's whole process tree. Zero is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_mb: u64,
+    pub pids: u64,
+    pub tmp_mb: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory_mb: 4096, pids: 1024, tmp_mb: 1024 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protection {
+    Filesystem,
+    Network,
+    Syscalls,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Toolchain {
+    Rust,
+    Node,
+    Python,
+    Go,
+    Java,
+}
