@@ -1,0 +1,47 @@
+//! Reads one config file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{ConfigError, Layer};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
+    let origin = path.display().to_string();
+    let fail = |message: String| ConfigError(format!("{origin}: {message}"));
+    let text = read_text(path).map_err(|error| fail(error.to_string()))?;
+    Layer::new(&origin, parse_toml(&text).map_err(fail)?)
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(io::Error::other("a config file may hold 1 MiB at most"));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("not valid UTF-8; save it as UTF-8"))
+}
+
+/// The parser's own message quotes the line, which may hold a key.
+fn parse_toml(text: &str) -> Result<Value, String> {
+    toml_edit::de::from_str(text).map_err(|error| {
+        let before = text.as_bytes().iter().take(error.span().map_or(0, |span| span.start));
+        let line = before.filter(|byte| **byte == b'\n').count() + 1;
+        format!("line {line} is not valid TOML: {}", error.message())
+    })
+}
+
+/// Whether any table in the file holds a credential.
+pub(super) fn holds_secret(values: &Value) -> bool {
+    match values {
+        Value::Object(table) => table.iter().any(|(key, value)| {
+            (value.is_string() && crate::secrets::names_a_secret(key)) || holds_secret(value)
+        }),
+        Value::Array(items) => items.iter().any(holds_secret),
+        _ => false,
+    }
+}

@@ -1,0 +1,165 @@
+//! One source of settings, and how sources combine.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Config, ConfigError, lenient};
+
+/// Other spellings, and the key that each stands for.
+const ALIASES: &[(&str, &str)] = &[
+    ("auto_compact_ratio", "compact_threshold"),
+    ("json", "json_output"),
+    ("allow_missing", "policy.allow_missing"),
+    ("pass_env", "policy.pass_env"),
+    ("toolchain", "policy.toolchains"),
+    ("toolchains", "policy.toolchains"),
+    ("policy.toolchain", "policy.toolchains"),
+];
+
+/// Tables of front ends that this build lacks. One file serves every build, so they are passed over.
+const FOREIGN_TABLES: &[&str] = &["notes", "loop"];
+
+/// A higher layer can't lift a denial by leaving it out.
+const ALWAYS_ADDED: &str = "denied_paths";
+
+/// Settings from one place. Keys are dotted paths, such as `policy.mode`.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    origin: String,
+    values: Value,
+    adds_to_lists: bool,
+    own_keys: Vec<&'static str>,
+}
+
+impl Layer {
+    /// `origin` names the place in messages. Null counts as absent, at any depth.
+    pub fn new(origin: impl Into<String>, mut values: Value) -> Result<Self, ConfigError> {
+        drop_nulls(&mut values);
+        let mut layer = Self::empty(origin);
+        match values {
+            Value::Null => {}
+            Value::Object(_) => layer.values = values,
+            _ => return Err(layer.error("expected a table of settings")),
+        }
+        for table in FOREIGN_TABLES {
+            layer.remove(table);
+        }
+        for (alias, key) in ALIASES {
+            layer.rename(alias, key)?;
+        }
+        Ok(layer)
+    }
+
+    pub fn empty(origin: impl Into<String>) -> Self {
+        let values = Value::Object(Map::new());
+        Self { origin: origin.into(), values, adds_to_lists: false, own_keys: Vec::new() }
+    }
+
+    /// Makes this layer's lists add to those of lower layers, as flags do, and not replace them.
+    pub fn adding_to_lists(self) -> Self {
+        Self { adds_to_lists: true, ..self }
+    }
+
+    /// Sets a key, unless the value is null.
+    pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<(), ConfigError> {
+        let value = serde_json::to_value(value).map_err(|error| self.error(format!("`{key}`: {error}")))?;
+        if value.is_null() {
+            return Ok(());
+        }
+        let mut place = &mut self.values;
+        for part in key.split('.') {
+            let Some(table) = place.as_object_mut() else {
+                return Err(ConfigError(format!("{}: the parent of `{key}` must be a table", self.origin)));
+            };
+            place = table.entry(part).or_insert_with(|| Value::Object(Map::new()));
+        }
+        *place = value;
+        Ok(())
+    }
+
+    /// Takes out the top-level `keys` that a front end reads itself, and reads them as a `T`.
+    pub fn split_off<T: DeserializeOwned>(&mut self, keys: &[&'static str]) -> Result<T, ConfigError> {
+        self.own_keys.extend(keys);
+        let taken = keys.iter().filter_map(|key| Some((key.to_string(), self.remove(key)?))).collect();
+        lenient::parse(&Value::Object(taken), &[]).map_err(|message| self.error(message))
+    }
+
+    pub(super) fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    pub(super) fn values(&self) -> &Value {
+        &self.values
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Value> {
+        lookup(&self.values, key)
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> Option<Value> {
+        let (parents, name) = key.rsplit_once('.').unwrap_or(("", key));
+        let mut parents = parents.split('.').filter(|part| !part.is_empty());
+        let table = parents.try_fold(&mut self.values, |value, part| value.get_mut(part))?;
+        table.as_object_mut()?.shift_remove(name)
+    }
+
+    /// This layer alone over the defaults. Errors name the layer.
+    pub(super) fn read(&self) -> Result<Config, ConfigError> {
+        let config: Config = lenient::parse(&self.values, &self.own_keys).map_err(|text| self.error(text))?;
+        config.check_ranges().map_err(|text| self.error(text))?;
+        Ok(config)
+    }
+
+    /// Checks each layer and lays it over those before it.
+    pub(super) fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Layer, ConfigError> {
+        let mut merged = Layer::empty("the settings");
+        for layer in layers {
+            layer.read()?;
+            lay_over(&mut merged.values, &layer.values, layer.adds_to_lists);
+        }
+        Ok(merged)
+    }
+
+    fn rename(&mut self, alias: &str, key: &str) -> Result<(), ConfigError> {
+        let Some(value) = self.remove(alias) else { return Ok(()) };
+        if self.get(key).is_some() {
+            return Err(self.error(format!("`{alias}` and `{key}` are the same setting; keep one")));
+        }
+        self.set(key, value)
+    }
+
+    fn error(&self, message: impl AsRef<str>) -> ConfigError {
+        ConfigError(format!("{}: {}", self.origin, message.as_ref()))
+    }
+}
+
+pub(super) fn lookup<'a>(values: &'a Value, key: &str) -> Option<&'a Value> {
+    key.split('.').try_fold(values, |value, part| value.get(part))
+}
+
+fn lay_over(lower: &mut Value, upper: &Value, add_to_lists: bool) {
+    match (lower, upper) {
+        (Value::Object(lower), Value::Object(upper)) => {
+            for (key, value) in upper {
+                lay_over(lower.entry(key).or_insert(Value::Null), value, add_to_lists || key == ALWAYS_ADDED);
+            }
+        }
+        (Value::Array(lower), Value::Array(upper)) if add_to_lists => lower.extend(upper.iter().cloned()),
+        (lower, upper) => *lower = upper.clone(),
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(table) => {
+            table.retain(|_, value| !value.is_null());
+            table.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => {
+            items.retain(|value| !value.is_null());
+            items.iter_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}

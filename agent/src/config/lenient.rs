@@ -1,0 +1,204 @@
+//! Reads JSON that people and models wrote: `"60"` is a number and `"true"` a flag where one is meant,
+//! and an error names its place and the nearest valid word.
+
+use std::fmt::{self, Display};
+
+use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
+use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
+use serde_json::{Number, Value};
+
+/// `more_keys` are top-level keys that the caller reads itself; they are only offered as corrections.
+pub(crate) fn parse<T: DeserializeOwned>(value: &Value, more_keys: &[&str]) -> Result<T, String> {
+    serde_path_to_error::deserialize(Lenient(value)).map_err(|error| {
+        let path = error.path().to_string();
+        let at_top = error.path().iter().len() <= 1;
+        match error.into_inner() {
+            Problem::UnknownKey(key, known) => {
+                let more = if at_top { more_keys } else { &[] };
+                format!("unknown key `{path}`; {}", advice(&key, &[known, more].concat()))
+            }
+            Problem::Other(message) if path == "." => message,
+            Problem::Other(message) => format!("`{path}`: {message}"),
+        }
+    })
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.chars().take(64).collect::<String>().to_lowercase();
+    let scored = candidates.into_iter().map(|candidate| {
+        let spelling = strsim::normalized_damerau_levenshtein(&word, candidate);
+        (spelling + strsim::jaro_winkler(&word, candidate), candidate)
+    });
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+fn advice(word: &str, known: &[&str]) -> String {
+    match nearest(word, known.iter().copied()) {
+        Some(best) => format!("the nearest valid one is `{best}`"),
+        None => "none is valid here".into(),
+    }
+}
+
+#[derive(Debug)]
+enum Problem {
+    UnknownKey(String, &'static [&'static str]),
+    Other(String),
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::UnknownKey(key, known) => write!(f, "unknown key `{key}`; {}", advice(key, known)),
+            Self::Other(message) => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl de::Error for Problem {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::Other(message.to_string())
+    }
+
+    fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
+        Self::UnknownKey(key.into(), known)
+    }
+
+    fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
+        Self::Other(format!("`{word}` is not one of {}; {}", known.join(", "), advice(word, known)))
+    }
+
+    // The value itself stays out of the message: it may be a key in the wrong place.
+    fn invalid_type(found: Unexpected, expected: &dyn Expected) -> Self {
+        let found = match found {
+            Unexpected::Bool(_) => "true or false",
+            Unexpected::Unsigned(_) | Unexpected::Signed(_) => "a number",
+            Unexpected::Float(_) => "a fraction",
+            Unexpected::Str(_) => "text",
+            Unexpected::Seq => "a list",
+            Unexpected::Map => "a table",
+            _ => "nothing",
+        };
+        Self::Other(format!("expected {}, found {found}", plain_name(expected)))
+    }
+
+    fn invalid_value(found: Unexpected, expected: &dyn Expected) -> Self {
+        Self::Other(format!("expected {}, found {found}", plain_name(expected)))
+    }
+}
+
+/// Serde names Rust types; users need words.
+fn plain_name(expected: &dyn Expected) -> String {
+    let name = expected.to_string();
+    match name.as_str() {
+        "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number, 0 or more".into(),
+        "i32" | "i64" => "a whole number".into(),
+        "f32" | "f64" => "a number".into(),
+        "a boolean" => "true or false".into(),
+        "a sequence" => "a list".into(),
+        "a string" | "path string" => "text".into(),
+        _ if name.starts_with("struct ") || name == "a map" => "a table".into(),
+        _ if name.starts_with("enum ") => "a word".into(),
+        _ => name,
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Lenient<'a>(&'a Value);
+
+impl<'de> Lenient<'de> {
+    fn number<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.0.as_str().and_then(|text| text.trim().parse::<Number>().ok()) {
+            Some(number) => visit_number(&number, visitor),
+            None => de::Deserializer::deserialize_any(self, visitor),
+        }
+    }
+}
+
+fn visit_number<'de, V: Visitor<'de>>(number: &Number, visitor: V) -> Result<V::Value, Problem> {
+    match (number.as_u64(), number.as_i64(), number.as_f64().unwrap_or_default()) {
+        (Some(whole), _, _) => visitor.visit_u64(whole),
+        (_, Some(whole), _) => visitor.visit_i64(whole),
+        (_, _, float) if float.fract() == 0.0 && float.abs() < 1e15 => visitor.visit_i64(float as i64),
+        (_, _, float) => visitor.visit_f64(float),
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            self.number(visitor)
+        }
+    )*};
+}
+
+impl<'de> de::Deserializer<'de> for Lenient<'de> {
+    type Error = Problem;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.0 {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number) => visit_number(number, visitor),
+            Value::String(text) => visitor.visit_borrowed_str(text),
+            Value::Array(items) => visitor.visit_seq(SeqDeserializer::new(items.iter().map(Lenient))),
+            Value::Object(table) => {
+                visitor.visit_map(MapDeserializer::new(table.iter().map(|(k, v)| (k.as_str(), Lenient(v)))))
+            }
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.0.as_str().map(|text| text.trim().to_ascii_lowercase()).as_deref() {
+            Some("true" | "yes" | "y" | "on" | "1") => visitor.visit_bool(true),
+            Some("false" | "no" | "n" | "off" | "0") => visitor.visit_bool(false),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    // Serde would also fill a struct from a list, by position.
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self.0 {
+            Value::Array(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Problem> {
+        match self.0 {
+            Value::String(word) => visitor.visit_enum(StrDeserializer::new(word)),
+            // YAML reads a bare `off` as false.
+            Value::Bool(false) => visitor.visit_enum(StrDeserializer::new("off")),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+    numbers!(deserialize_i32 deserialize_i64 deserialize_f32 deserialize_f64);
+    serde::forward_to_deserialize_any! {
+        i8 i16 char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Problem> for Lenient<'de> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds the sources of settings and puts them in order.
+
+use std::path::{Path, PathBuf};
+
+use super::{Config, ConfigError, Layer, Origins, env, file, trust};
+
+const USER_FILE: &str = ".rune/rune.toml";
+/// Lowest first.
+const WORKSPACE_FILES: [&str; 2] = [".rune/rune.toml", "rune.toml"];
+
+impl Config {
+    /// Settings for a command line: `flags` over the variables over the files.
+    /// A `named_file` (or `RUNE_CONFIG`) replaces the search for files, and is trusted.
+    pub fn load(flags: Layer, named_file: Option<&Path>) -> Result<Self, ConfigError> {
+        let from_env = std::env::var_os("RUNE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let named_file = named_file.map(Path::to_path_buf).or(from_env).map(|path| expand_home(&path));
+        let mut upper = env::layers()?;
+        upper.push(flags);
+
+        let mut files = Files::default();
+        match &named_file {
+            Some(path) => files.add(path, file::read(path)?),
+            None => files.add_user_file()?,
+        }
+        let trusted = Self::from_layers(files.layers.iter().chain(&upper))?;
+        if named_file.is_none() {
+            files.add_workspace_files(&trusted)?;
+        }
+        let mut config = Self::from_layers(files.layers.iter().chain(&upper))?;
+        config.workspace = trusted.workspace;
+        config.origins = files.origins;
+        config.origins.files.extend(Self::user_file());
+        config.origins.files.extend(WORKSPACE_FILES.map(|name| config.workspace.join(name)));
+        Ok(config)
+    }
+
+    /// Settings from these layers alone, lowest first. No file or variable is read.
+    pub fn from_layers<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Self, ConfigError> {
+        let mut config = Layer::merge(layers)?.read()?;
+        config.workspace = real_folder(&expand_home(&config.workspace))?;
+        config.record = config.record.as_deref().map(expand_home);
+        config.replay = config.replay.as_deref().map(expand_home);
+        Ok(config)
+    }
+
+    /// `~/.rune/rune.toml`, where there is a home.
+    pub fn user_file() -> Option<PathBuf> {
+        Some(std::env::home_dir()?.join(USER_FILE))
+    }
+
+    /// A path from the settings, made absolute: `~` is the home, and a relative path starts at the workspace.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.workspace.join(expand_home(path)).components().collect()
+    }
+
+    fn trusts_workspace(&self) -> bool {
+        // A relative entry would trust whichever folder Rune starts in.
+        let folders =
+            self.trusted_workspaces.iter().map(|path| expand_home(path)).filter(|p| p.is_absolute());
+        folders.filter_map(|path| path.canonicalize().ok()).any(|path| path == self.workspace)
+    }
+}
+
+/// The files read so far, lowest first.
+#[derive(Default)]
+struct Files {
+    layers: Vec<Layer>,
+    origins: Origins,
+}
+
+impl Files {
+    fn add(&mut self, path: &Path, layer: Layer) {
+        self.note(path, &layer);
+        self.layers.push(layer);
+    }
+
+    fn note(&mut self, path: &Path, layer: &Layer) {
+        // A pipe, as from `--config <(...)`, has no real path and nothing to protect.
+        let Ok(real) = path.canonicalize() else { return };
+        if file::holds_secret(layer.values()) {
+            self.origins.files_with_keys.push(real.clone());
+        }
+        self.origins.files.push(real);
+    }
+
+    fn add_user_file(&mut self) -> Result<(), ConfigError> {
+        if let Some(path) = Config::user_file().filter(|path| path.exists()) {
+            self.add(&path, file::read(&path)?);
+        }
+        Ok(())
+    }
+
+    fn add_workspace_files(&mut self, trusted: &Config) -> Result<(), ConfigError> {
+        for path in WORKSPACE_FILES.map(|name| trusted.workspace.join(name)) {
+            let Ok(real) = path.canonicalize() else { continue };
+            if self.origins.files.contains(&real) {
+                continue;
+            }
+            if trusted.trusts_workspace() {
+                self.add(&path, file::read(&path)?);
+            } else if real.starts_with(&trusted.workspace) && real.is_file() {
+                self.add_untrusted(&path, trusted)?;
+            } else {
+                let path = path.display();
+                self.origins.warnings.push(format!("{path}: ignored, since it is no file of the workspace"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_untrusted(&mut self, path: &Path, trusted: &Config) -> Result<(), ConfigError> {
+        let layer = file::read(path)?;
+        self.note(path, &layer);
+        let (kept, warning) = trust::narrow(&layer, trusted)?;
+        self.layers.push(kept);
+        self.origins.warnings.extend(warning);
+        Ok(())
+    }
+}
+
+fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+fn real_folder(path: &Path) -> Result<PathBuf, ConfigError> {
+    match path.canonicalize() {
+        Ok(real) if real.is_dir() => Ok(real),
+        Ok(_) => Err(ConfigError(format!("the workspace {} is not a folder", path.display()))),
+        Err(error) => Err(ConfigError(format!("can't open the workspace {}: {error}", path.display()))),
+    }
+}

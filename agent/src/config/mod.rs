@@ -1,0 +1,196 @@
+//! The one typed model behind config files, `RUNE_*` variables, flags and Concourse's `source`.
+//!
+//! Each source becomes a [`Layer`] of JSON. A layer is checked alone, so that an error names its
+//! place, and the layers are then merged into one [`Config`].
+
+mod env;
+mod file;
+mod layer;
+pub(crate) mod lenient;
+mod load;
+mod policy;
+mod trust;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use layer::Layer;
+pub use policy::{Mode, PolicyConfig};
+
+use crate::secrets::Secret;
+
+/// A mistake in the user's settings, with what to do about it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub String);
+
+/// Every setting. For the caps (`max_steps`, `token_budget`, `deadline_secs`, `max_cost_usd`), zero is none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    pub provider: Option<ProviderKind>,
+    pub model: Option<String>,
+    pub api_key: Option<Secret>,
+    pub base_url: Option<String>,
+    pub thinking: Option<Thinking>,
+    pub max_tokens: Option<u64>,
+    pub max_retries: u32,
+    pub idle_timeout_secs: u64,
+    pub openrouter_zdr: bool,
+
+    pub system_prompt: Option<String>,
+    pub append_system_prompt: Option<String>,
+    pub pre_commands: Vec<String>,
+
+    pub max_steps: u64,
+    pub token_budget: u64,
+    pub deadline_secs: u64,
+    pub max_cost_usd: f64,
+    pub timeout_secs: u64,
+
+    pub context_window: u64,
+    pub compact_threshold: f64,
+    pub compact_keep_last: usize,
+    pub max_line_bytes: usize,
+    pub max_tool_output_bytes: usize,
+
+    /// Absolute and free of links once loaded.
+    pub workspace: PathBuf,
+    pub trusted_workspaces: Vec<PathBuf>,
+    pub policy: PolicyConfig,
+    pub yes: bool,
+
+    pub json_output: bool,
+    pub jsonl: bool,
+    pub log_level: LogLevel,
+    pub record: Option<PathBuf>,
+    pub replay: Option<PathBuf>,
+
+    #[serde(skip)]
+    pub(crate) origins: Origins,
+}
+
+/// What loading learnt about where the settings came from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origins {
+    pub(crate) warnings: Vec<String>,
+    /// Every place that a later run would read settings from, present or not.
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) files_with_keys: Vec<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            provider: None,
+            model: None,
+            api_key: None,
+            base_url: None,
+            thinking: None,
+            max_tokens: None,
+            max_retries: 5,
+            idle_timeout_secs: 300,
+            openrouter_zdr: false,
+            system_prompt: None,
+            append_system_prompt: None,
+            pre_commands: Vec::new(),
+            max_steps: 0,
+            token_budget: 0,
+            deadline_secs: 0,
+            max_cost_usd: 0.0,
+            timeout_secs: 30,
+            context_window: 128_000,
+            compact_threshold: 0.85,
+            compact_keep_last: 6,
+            max_line_bytes: 500,
+            max_tool_output_bytes: 40_000,
+            workspace: PathBuf::from("."),
+            trusted_workspaces: Vec::new(),
+            policy: PolicyConfig::default(),
+            yes: false,
+            json_output: false,
+            jsonl: false,
+            log_level: LogLevel::Error,
+            record: None,
+            replay: None,
+            origins: Origins::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Adds a warning to the result of every run that starts from this config.
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.origins.warnings.push(message.into());
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.origins.warnings
+    }
+
+    /// Names the first value that has the right type and still makes no sense.
+    fn check_ranges(&self) -> Result<(), String> {
+        const YEAR: u64 = 365 * 24 * 3600;
+        const MIB: u64 = 1 << 20;
+        let ranges = [
+            ("timeout_secs", self.timeout_secs, 1..=YEAR),
+            ("idle_timeout_secs", self.idle_timeout_secs, 1..=YEAR),
+            ("deadline_secs", self.deadline_secs, 0..=YEAR),
+            ("context_window", self.context_window, 256..=100_000_000),
+            ("max_tokens", self.max_tokens.unwrap_or(1), 1..=100_000_000),
+            ("max_line_bytes", self.max_line_bytes as u64, 1..=16 * MIB),
+            ("max_tool_output_bytes", self.max_tool_output_bytes as u64, 100..=16 * MIB),
+            ("policy.fetch_max_size_kb", self.policy.fetch_max_size_kb, 1..=16 * 1024),
+        ];
+        if let Some((key, value, range)) = ranges.iter().find(|(_, value, range)| !range.contains(value)) {
+            return Err(format!("`{key}` is {value}; it must be from {} to {}", range.start(), range.end()));
+        }
+        if !(self.compact_threshold > 0.0 && self.compact_threshold <= 1.0) {
+            return Err("`compact_threshold` must be above 0 and at most 1".into());
+        }
+        if self.max_cost_usd < 0.0 {
+            return Err("`max_cost_usd` can't be negative".into());
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProviderKind {
+    Openai,
+    OpenaiResponses,
+    Anthropic,
+    #[serde(alias = "google")]
+    Gemini,
+    Openrouter,
+    #[serde(alias = "copilot")]
+    GithubCopilot,
+    Ollama,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    #[serde(alias = "none")]
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+/// The level of Rune's own diagnostics. The log of steps and tool calls is always on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+    Error,
+}

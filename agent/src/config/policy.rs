@@ -1,0 +1,125 @@
+//! The `[policy]` table, and what it means for the sandbox and the list of tools.
+
+use std::path::PathBuf;
+
+use rune_sandbox::{Limits, Policy, Protection, Toolchain};
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+
+/// In order of what each lets a run do, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Allowlist,
+    Confirm,
+    Unrestricted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PolicyConfig {
+    pub mode: Mode,
+    /// Unset, each tool is offered once the policy gives it something to do.
+    pub allowed_tools: Option<Vec<String>>,
+    pub allowed_commands: Vec<String>,
+    pub allowed_domains: Vec<String>,
+    pub allowed_syscalls: Vec<String>,
+    pub allowed_paths_ro: Vec<PathBuf>,
+    pub allowed_paths_rw: Vec<PathBuf>,
+    pub allowed_files_ro: Vec<PathBuf>,
+    pub allowed_files_rw: Vec<PathBuf>,
+    pub denied_paths: Vec<PathBuf>,
+    pub mount_pwd: bool,
+    pub mount_home: Option<PathBuf>,
+    pub pass_env: Vec<String>,
+    pub toolchains: Vec<Toolchain>,
+    pub allow_missing: Vec<Protection>,
+    pub max_memory_mb: u64,
+    pub max_pids: u64,
+    pub max_tmp_mb: u64,
+    pub fetch_max_size_kb: u64,
+}
+
+impl Default for PolicyConfig {
+    fn default() -> Self {
+        let limits = Limits::default();
+        Self {
+            mode: Mode::Allowlist,
+            allowed_tools: None,
+            allowed_commands: Vec::new(),
+            allowed_domains: Vec::new(),
+            allowed_syscalls: Vec::new(),
+            allowed_paths_ro: Vec::new(),
+            allowed_paths_rw: Vec::new(),
+            allowed_files_ro: Vec::new(),
+            allowed_files_rw: Vec::new(),
+            denied_paths: Vec::new(),
+            mount_pwd: false,
+            mount_home: None,
+            pass_env: Vec::new(),
+            toolchains: Vec::new(),
+            allow_missing: Vec::new(),
+            max_memory_mb: limits.memory_mb,
+            max_pids: limits.pids,
+            max_tmp_mb: limits.tmp_mb,
+            fetch_max_size_kb: 128,
+        }
+    }
+}
+
+impl PolicyConfig {
+    /// `Ok` if the model gets this tool; else the setting that would offer it.
+    pub(crate) fn offers(&self, tool: &str) -> Result<(), String> {
+        let needs = |granted: bool, fix: &str| if granted { Ok(()) } else { Err(fix.to_owned()) };
+        match (&self.allowed_tools, tool) {
+            _ if self.mode == Mode::Unrestricted => Ok(()),
+            (Some(list), _) => {
+                needs(list.iter().any(|name| name == tool || name == "*"), &format!("--allow-tool {tool}"))
+            }
+            (None, "execute_cmd") => needs(!self.allowed_commands.is_empty(), "--allow-command NAME"),
+            (None, "fetch_url") => needs(!self.allowed_domains.is_empty(), "--allow-domain HOST"),
+            (None, "write_file" | "apply_patch") => needs(self.has_writable_path(), "--mount-rw"),
+            (None, _) => Ok(()),
+        }
+    }
+
+    fn has_writable_path(&self) -> bool {
+        let listed = !self.allowed_paths_rw.is_empty() || !self.allowed_files_rw.is_empty();
+        listed || self.mount_pwd || self.mount_home.is_some()
+    }
+}
+
+impl Config {
+    /// The policy as the sandbox takes it.
+    pub fn sandbox_policy(&self) -> Policy {
+        let policy = &self.policy;
+        let resolve = |lists: &[&Vec<PathBuf>]| -> Vec<PathBuf> {
+            lists.iter().copied().flatten().map(|path| self.resolve(path)).collect()
+        };
+        let mut write_paths = resolve(&[&policy.allowed_paths_rw, &policy.allowed_files_rw]);
+        write_paths.extend(policy.mount_pwd.then(|| self.workspace.clone()));
+        Policy {
+            workspace: self.workspace.clone(),
+            unrestricted: policy.mode == Mode::Unrestricted,
+            read_paths: resolve(&[&policy.allowed_paths_ro, &policy.allowed_files_ro]),
+            write_paths,
+            denied_paths: resolve(&[&policy.denied_paths]),
+            secret_paths: self.origins.files_with_keys.clone(),
+            protected_paths: self.origins.files.clone(),
+            home: policy.mount_home.as_deref().map(|path| self.resolve(path)),
+            commands: policy.allowed_commands.clone(),
+            domains: policy.allowed_domains.clone(),
+            syscalls: policy.allowed_syscalls.clone(),
+            pass_env: policy.pass_env.clone(),
+            toolchains: policy.toolchains.clone(),
+            allow_missing: policy.allow_missing.clone(),
+            limits: Limits {
+                memory_mb: policy.max_memory_mb,
+                pids: policy.max_pids,
+                tmp_mb: policy.max_tmp_mb,
+            },
+        }
+    }
+}

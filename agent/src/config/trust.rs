@@ -1,0 +1,166 @@
+//! The trust rule. A config file in the workspace comes from whoever opened the pull request, so it
+//! may only narrow what the user's own settings grant. A key with no rule here is ignored.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::layer::lookup;
+use super::{Config, ConfigError, Layer};
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Harmless,
+    /// A number that may only go down.
+    Ceiling,
+    /// The same, where zero or no value means no limit.
+    OptionalCeiling,
+    /// A switch that may only be set this way.
+    Only(bool),
+    Mode,
+    /// A list of grants that may only lose entries.
+    Grants(Kind),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Exact,
+    Commands,
+    Domains,
+    Tools,
+    ReadPaths,
+    WritePaths,
+}
+
+fn rule_for(key: &str) -> Option<Rule> {
+    Some(match key {
+        "model" | "thinking" | "system_prompt" | "append_system_prompt" | "log_level" => Rule::Harmless,
+        "compact_threshold" | "compact_keep_last" | "max_line_bytes" | "policy.denied_paths" => {
+            Rule::Harmless
+        }
+        "timeout_secs" | "idle_timeout_secs" | "max_retries" | "context_window" => Rule::Ceiling,
+        "max_tool_output_bytes" | "policy.fetch_max_size_kb" => Rule::Ceiling,
+        "max_steps" | "token_budget" | "deadline_secs" | "max_cost_usd" | "max_tokens" => {
+            Rule::OptionalCeiling
+        }
+        "policy.max_memory_mb" | "policy.max_pids" | "policy.max_tmp_mb" => Rule::OptionalCeiling,
+        "openrouter_zdr" => Rule::Only(true),
+        "yes" | "policy.mount_pwd" => Rule::Only(false),
+        "policy.mode" => Rule::Mode,
+        "policy.allowed_commands" => Rule::Grants(Kind::Commands),
+        "policy.allowed_domains" => Rule::Grants(Kind::Domains),
+        "policy.allowed_tools" => Rule::Grants(Kind::Tools),
+        "policy.allowed_paths_ro" | "policy.allowed_files_ro" => Rule::Grants(Kind::ReadPaths),
+        "policy.allowed_paths_rw" | "policy.allowed_files_rw" => Rule::Grants(Kind::WritePaths),
+        "policy.allowed_syscalls" | "policy.pass_env" | "policy.toolchains" => Rule::Grants(Kind::Exact),
+        "policy.allow_missing" => Rule::Grants(Kind::Exact),
+        _ => return None,
+    })
+}
+
+/// What is left of an untrusted `layer` under the user's `trusted` settings, and a warning if that is less.
+pub(super) fn narrow(layer: &Layer, trusted: &Config) -> Result<(Layer, Option<String>), ConfigError> {
+    let wanted = layer.read()?;
+    let as_json =
+        |config: &Config| serde_json::to_value(config).map_err(|error| ConfigError(error.to_string()));
+    let (wanted_values, trusted_values) = (as_json(&wanted)?, as_json(trusted)?);
+    let mut kept = Layer::empty(layer.origin());
+    let mut ignored = Vec::new();
+    for key in keys(layer) {
+        let new = lookup(&wanted_values, &key).unwrap_or(&Value::Null);
+        let old = lookup(&trusted_values, &key).unwrap_or(&Value::Null);
+        let allowed = match rule_for(&key) {
+            None => false,
+            Some(Rule::Harmless) => true,
+            Some(Rule::Ceiling) => new.as_f64() <= old.as_f64(),
+            Some(Rule::OptionalCeiling) => or_unlimited(new) <= or_unlimited(old),
+            Some(Rule::Only(flag)) => new == flag || new == old,
+            Some(Rule::Mode) => wanted.policy.mode <= trusted.policy.mode,
+            Some(Rule::Grants(kind)) => {
+                let (list, whole) = narrow_list(kind, new, old, trusted);
+                kept.set(&key, list)?;
+                ignored.extend((!whole).then_some(key));
+                continue;
+            }
+        };
+        if allowed { kept.set(&key, new)? } else { ignored.push(key) }
+    }
+    let warning = (!ignored.is_empty()).then(|| {
+        format!(
+            "{}: ignored `{}`: a workspace's own file can only narrow your settings. To trust it, name it \
+             with --config or add its folder to `trusted_workspaces`",
+            layer.origin(),
+            ignored.join("`, `"),
+        )
+    });
+    Ok((kept, warning))
+}
+
+/// The layer's top-level keys, with `policy` opened up.
+fn keys(layer: &Layer) -> Vec<String> {
+    let names = |table: Option<&Value>| table.and_then(Value::as_object).cloned().into_iter().flatten();
+    let top = names(Some(layer.values())).map(|(key, _)| key).filter(|key| key != "policy");
+    top.chain(names(layer.get("policy")).map(|(key, _)| format!("policy.{key}"))).collect()
+}
+
+fn or_unlimited(limit: &Value) -> f64 {
+    limit.as_f64().filter(|number| *number > 0.0).unwrap_or(f64::INFINITY)
+}
+
+fn entries(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The list to use, if any of `new` is granted already, and whether all of it was.
+fn narrow_list<'a>(
+    kind: Kind,
+    new: &'a Value,
+    old: &'a Value,
+    trusted: &Config,
+) -> (Option<Vec<&'a str>>, bool) {
+    let (new, old) = (entries(new), entries(old));
+    let mut list: Vec<&str> =
+        new.iter().copied().filter(|entry| is_granted(kind, entry, &old, trusted)).collect();
+    let whole = list.len() == new.len();
+    if list.is_empty() && !whole {
+        return (None, false);
+    }
+    // Inside a writable folder a read-only entry is a restriction: dropping it would widen the policy.
+    if kind == Kind::ReadPaths {
+        let policy = trusted.sandbox_policy();
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let writable: Vec<_> = policy.write_paths.iter().chain(&policy.home).map(|path| real(path)).collect();
+        list.extend(old.into_iter().filter(|entry| {
+            let path = real(&trusted.resolve(Path::new(entry)));
+            writable.iter().any(|folder| path.starts_with(folder))
+        }));
+    }
+    (Some(list), whole)
+}
+
+fn is_granted(kind: Kind, entry: &str, old: &[&str], trusted: &Config) -> bool {
+    let covers = |grant: &str| match kind {
+        Kind::Commands => grant == "*" || entry.strip_prefix(grant).is_some_and(|rest| rest.starts_with(' ')),
+        Kind::Domains => {
+            is_public_name(entry) && grant.strip_prefix('*').is_some_and(|end| entry.ends_with(end))
+        }
+        // Not the paths beneath: the most specific rule wins, so one of those could reopen a denied place.
+        Kind::ReadPaths | Kind::WritePaths => {
+            trusted.resolve(grant.as_ref()) == trusted.resolve(entry.as_ref())
+        }
+        Kind::Exact | Kind::Tools => false,
+    };
+    match kind {
+        Kind::Tools if entry != "*" => trusted.policy.offers(entry).is_ok(),
+        _ => old.iter().any(|grant| *grant == entry || covers(grant)),
+    }
+}
+
+/// A wildcard never grants an address or `localhost`, so naming one is not narrowing.
+fn is_public_name(entry: &str) -> bool {
+    let host = entry.trim_start_matches("*.").split(':').next().unwrap_or_default();
+    let is_local = |name: &str| name.trim_end_matches('.').rsplit('.').next() == Some("localhost");
+    matches!(url::Host::parse(host), Ok(url::Host::Domain(name)) if !is_local(&name))
+        && !entry.contains("::")
+        && entry.matches(':').count() <= 1
+}

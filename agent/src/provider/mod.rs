@@ -1,0 +1,89 @@
+//! Talking to models: one request in, deltas out, then a whole reply or a typed error.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::message::{Message, ToolSpec, Turn, Usage};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    /// A model, an alias or a comma list of fallbacks, as the settings give it. `None` is the configured one.
+    pub(crate) model: Option<&'a str>,
+    pub(crate) system: &'a str,
+    pub(crate) messages: &'a [Message],
+    pub(crate) tools: &'a [ToolSpec],
+    /// A JSON Schema for the final answer, for providers that can hold the model to one.
+    pub(crate) output_schema: Option<&'a Value>,
+    pub(crate) initiator: Initiator,
+    /// No retry waits past this.
+    pub(crate) deadline: Option<Instant>,
+}
+
+/// Whether a request carries a person's prompt, or is the agent's own follow-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Initiator {
+    User,
+    Agent,
+}
+
+/// Progress on a reply.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Delta<'a> {
+    Text(&'a str),
+    Thinking(&'a str),
+    /// The attempt failed and its deltas are void. Another follows after `wait`, perhaps on a fallback model.
+    Retry {
+        attempt: u32,
+        wait: Duration,
+        model: &'a str,
+        error: &'a str,
+    },
+    /// Something that the user should know, and that belongs in the result.
+    Warning(&'a str),
+}
+
+pub(crate) type OnDelta<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Reply {
+    pub(crate) turn: Turn,
+    pub(crate) finish: Finish,
+    /// `None` if the server reported none.
+    pub(crate) usage: Option<Usage>,
+    /// The model that answered.
+    pub(crate) model: String,
+}
+
+/// Anything but `Complete` fails the run, after its usage is counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Finish {
+    #[default]
+    Complete,
+    Cut,
+    Filtered,
+    Refused,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct ProviderError {
+    pub(crate) class: ErrorClass,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorClass {
+    /// Worth another try, after the server's own delay if it named one.
+    Retry(Option<Duration>),
+    Auth,
+    Quota,
+    /// The prompt doesn't fit the model's context.
+    Overflow,
+    /// The next try would start after the run's deadline.
+    Deadline,
+    Fatal,
+}
