@@ -9,14 +9,17 @@ mod layer;
 pub(crate) mod lenient;
 mod load;
 mod policy;
+mod provider;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use layer::Layer;
 pub use policy::{Mode, PolicyConfig};
+pub use provider::{CopilotConfig, Price};
 
 use crate::secrets::Secret;
 
@@ -39,6 +42,10 @@ pub struct Config {
     pub max_retries: u32,
     pub idle_timeout_secs: u64,
     pub openrouter_zdr: bool,
+    /// Aliases, each for a model or a comma list of fallbacks.
+    pub models: BTreeMap<String, String>,
+    pub prices: BTreeMap<String, Price>,
+    pub copilot: CopilotConfig,
 
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
@@ -93,6 +100,9 @@ impl Default for Config {
             max_retries: 5,
             idle_timeout_secs: 300,
             openrouter_zdr: false,
+            models: BTreeMap::new(),
+            prices: BTreeMap::new(),
+            copilot: CopilotConfig::default(),
             system_prompt: None,
             append_system_prompt: None,
             pre_commands: Vec::new(),
@@ -149,6 +159,9 @@ impl Config {
         }
         if !(self.compact_threshold > 0.0 && self.compact_threshold <= 1.0) {
             return Err("`compact_threshold` must be above 0 and at most 1".into());
+        }
+        if let Some((model, _)) = self.prices.iter().find(|(_, price)| price.is_negative()) {
+            return Err(format!("the price of `{model}` can't be negative"));
         }
         if self.max_cost_usd < 0.0 {
             return Err("`max_cost_usd` can't be negative".into());

@@ -35,6 +35,7 @@ enum Kind {
 fn rule_for(key: &str) -> Option<Rule> {
     Some(match key {
         "model" | "thinking" | "system_prompt" | "append_system_prompt" | "log_level" => Rule::Harmless,
+        "models" => Rule::Harmless,
         "compact_threshold" | "compact_keep_last" | "max_line_bytes" | "policy.denied_paths" => {
             Rule::Harmless
         }

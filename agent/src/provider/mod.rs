@@ -1,12 +1,40 @@
 //! Talking to models: one request in, deltas out, then a whole reply or a typed error.
 
+mod catalog;
+mod client;
+mod direct;
+mod endpoint;
+mod failure;
+mod retry;
+mod sse;
+mod transport;
+mod wire;
+
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
+#[allow(unused_imports)]
+pub(crate) use client::Client;
+
 use crate::message::{Message, ToolSpec, Turn, Usage};
+
+/// A service that runs models. It makes one attempt; [`Client`] retries and falls back.
+#[async_trait]
+trait Provider: Send + Sync {
+    async fn attempt(
+        &self,
+        call: wire::Call<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<wire::Answer, ProviderError>;
+
+    fn context_window(&self, _model: &str) -> Option<u64> {
+        None
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
@@ -79,6 +107,8 @@ pub(crate) struct ProviderError {
 pub(crate) enum ErrorClass {
     /// Worth another try, after the server's own delay if it named one.
     Retry(Option<Duration>),
+    /// The same, and every caller of this model should wait.
+    Throttled(Option<Duration>),
     Auth,
     Quota,
     /// The prompt doesn't fit the model's context.

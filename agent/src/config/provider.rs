@@ -1,0 +1,42 @@
+//! The tables that only providers read.
+
+use serde::{Deserialize, Serialize};
+
+/// USD for a million tokens.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// For input that is read from the provider's cache. Unset, it costs as much as any input.
+    pub cached_input: Option<f64>,
+    /// For input that Anthropic writes to its cache. Unset, a quarter more than `input`.
+    pub cache_write: Option<f64>,
+}
+
+impl Price {
+    pub(super) fn is_negative(&self) -> bool {
+        [self.input, self.output]
+            .into_iter()
+            .chain(self.cached_input)
+            .chain(self.cache_write)
+            .any(|p| p < 0.0)
+    }
+}
+
+/// How to reach GitHub Copilot. Its API is not a documented one, so whatever may change is a setting.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CopilotConfig {
+    /// An enterprise's own domain, such as `acme.ghe.com`.
+    pub domain: Option<String>,
+    pub token_url: Option<String>,
+    /// The site that runs the device flow.
+    pub login_url: Option<String>,
+    pub client_id: Option<String>,
+    pub integration_id: Option<String>,
+    pub editor_version: Option<String>,
+    pub editor_plugin_version: Option<String>,
+}

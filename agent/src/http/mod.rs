@@ -1,0 +1,63 @@
+//! The HTTP client behind every request that Rune makes itself.
+
+mod tls;
+
+use std::error::Error;
+use std::time::Duration;
+
+use url::Url;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Honours `HTTPS_PROXY` and `NO_PROXY`, and follows no redirect, since one could carry a key elsewhere.
+pub(crate) fn builder() -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("rune/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    // reqwest takes any type here, and refuses to build with one that is no TLS config.
+    match tls::config() {
+        Ok(config) => builder.tls_backend_preconfigured(config),
+        Err(error) => builder.tls_backend_preconfigured(error),
+    }
+}
+
+/// The real cause in words.
+pub(crate) fn describe(error: &reqwest::Error) -> String {
+    let server = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
+    let cause = causes(error).last().map_or_else(|| "no reason given".into(), ToString::to_string);
+    match tls_error(error) {
+        Some(rustls::Error::InvalidCertificate(_)) => format!(
+            "the TLS certificate of {server} is not trusted ({cause}). If a private authority signed it, \
+             set SSL_CERT_FILE to that authority's PEM file"
+        ),
+        Some(rustls::Error::General(reason)) => format!("can't check the certificate of {server}: {reason}"),
+        Some(_) => format!("the TLS handshake with {server} failed: {cause}"),
+        None if error.is_timeout() => format!("{server} did not answer in time"),
+        None if error.is_connect() => format!("can't connect to {server}: {cause}"),
+        None if error.is_builder() => format!("can't make the request: {cause}"),
+        None => format!("the connection to {server} broke: {cause}"),
+    }
+}
+
+/// Whether another try could end differently.
+pub(crate) fn is_transient(error: &reqwest::Error) -> bool {
+    !(error.is_builder() || error.is_connect() && tls_error(error).is_some())
+}
+
+/// A URL for messages, without the parts that may hold credentials.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// Outermost first. An `io::Error` leaves the error that it wraps out of its sources, so that is added.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(error.source(), |cause| match cause.downcast_ref::<std::io::Error>() {
+        Some(io) => io.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => (*cause).source(),
+    })
+}

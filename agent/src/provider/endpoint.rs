@@ -1,0 +1,156 @@
+//! The one place that picks the provider, its address and its key.
+
+use reqwest::header::HeaderValue;
+use url::{Host, Url};
+
+use crate::config::{Config, ConfigError, ProviderKind};
+use crate::secrets::Secret;
+
+/// The providers that a host, a key or a variable can point to, in the order that variables are tried.
+const HOSTED: [ProviderKind; 5] = [
+    ProviderKind::Openai,
+    ProviderKind::Anthropic,
+    ProviderKind::Gemini,
+    ProviderKind::Openrouter,
+    ProviderKind::GithubCopilot,
+];
+
+impl ProviderKind {
+    /// The provider that issues keys like this one.
+    pub fn of_key(key: &Secret) -> Option<Self> {
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.expose().starts_with(prefix));
+        [
+            (Self::Anthropic, starts(&["sk-ant-"])),
+            (Self::Openrouter, starts(&["sk-or-"])),
+            (Self::Gemini, starts(&["AIza"])),
+            (Self::GithubCopilot, starts(&["ghu_", "ghp_", "gho_", "ghs_", "github_pat_"])),
+        ]
+        .into_iter()
+        .find_map(|(kind, matches)| matches.then_some(kind))
+    }
+
+    /// The variable that serves when no key is set.
+    pub fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::Openai | Self::OpenaiResponses => Some("OPENAI_API_KEY"),
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Gemini => Some("GEMINI_API_KEY"),
+            Self::Openrouter => Some("OPENROUTER_API_KEY"),
+            Self::GithubCopilot => Some("COPILOT_GITHUB_TOKEN"),
+            Self::Ollama => None,
+        }
+    }
+
+    pub(super) fn default_url(self) -> &'static str {
+        match self {
+            Self::Openai | Self::OpenaiResponses => "https://api.openai.com/v1",
+            Self::Anthropic => "https://api.anthropic.com/v1",
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta",
+            Self::Openrouter => "https://openrouter.ai/api/v1",
+            Self::GithubCopilot => "https://api.githubcopilot.com",
+            Self::Ollama => "http://localhost:11434/v1",
+        }
+    }
+
+    fn of_host(url: &Url) -> Option<Self> {
+        let domains = [
+            ("api.openai.com", Self::Openai),
+            ("api.anthropic.com", Self::Anthropic),
+            ("generativelanguage.googleapis.com", Self::Gemini),
+            ("openrouter.ai", Self::Openrouter),
+            ("githubcopilot.com", Self::GithubCopilot),
+        ];
+        domains.into_iter().find_map(|(domain, kind)| is_under(url, domain).then_some(kind))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Endpoint {
+    pub(super) kind: ProviderKind,
+    pub(super) base: Url,
+    /// Whether `base` comes from the settings.
+    pub(super) is_custom: bool,
+    pub(super) key: Option<Secret>,
+}
+
+impl Endpoint {
+    pub(super) fn choose(
+        config: &Config,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let custom = given(&config.base_url).map(|text| parse_url("base_url", text)).transpose()?;
+        let filled = |key: &Secret| !key.expose().is_empty();
+        let key = config.api_key.clone().filter(filled);
+        let ambient = |kind: ProviderKind| Some(Secret::new(&variable(kind.key_variable()?)?)).filter(filled);
+        let owner = custom.as_ref().and_then(ProviderKind::of_host);
+        let kind = config.provider.or(owner).or_else(|| match &key {
+            Some(key) => ProviderKind::of_key(key),
+            None => HOSTED.into_iter().find(|kind| custom.is_none() && ambient(*kind).is_some()),
+        });
+        let kind = kind.unwrap_or(ProviderKind::Openai);
+        // A provider's variable must not follow `base_url` to somebody else's server.
+        let is_its_server = match (&custom, owner) {
+            (None, _) => true,
+            (_, Some(owner)) => owner.key_variable() == kind.key_variable(),
+            (Some(url), None) => config.provider.is_some() || is_loopback(url),
+        };
+        let key = key.or_else(|| ambient(kind).filter(|_| is_its_server));
+        let needs_key = kind == ProviderKind::GithubCopilot || custom.is_none();
+        if let Some(name) = kind.key_variable().filter(|_| needs_key && key.is_none()) {
+            return Err(ConfigError(format!(
+                "no API key: set RUNE_API_KEY or {name}, or run `rune init`. A local server needs only --base-url"
+            )));
+        }
+        let is_custom = custom.is_some();
+        let base = custom.map_or_else(|| parse_url("base_url", kind.default_url()), Ok)?;
+        Ok(Self { kind, base, is_custom, key })
+    }
+
+    pub(super) fn is_openai_itself(&self) -> bool {
+        ProviderKind::of_host(&self.base) == Some(ProviderKind::Openai)
+    }
+
+    pub(super) fn is_azure(&self) -> bool {
+        is_under(&self.base, "azure.com")
+            || self.base.path().contains("/openai/deployments/")
+            || self.base.query_pairs().any(|(name, _)| name == "api-version")
+    }
+}
+
+/// A setting that is there and not blank.
+pub(super) fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// The text stays out of the message, since it may hold a password.
+pub(super) fn parse_url(setting: &str, text: &str) -> Result<Url, ConfigError> {
+    Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| ConfigError(format!("`{setting}` must be a URL that starts with https:// or http://")))
+}
+
+/// A header that holds a credential.
+pub(super) fn secret_header(scheme: &str, key: &Secret) -> Result<HeaderValue, ConfigError> {
+    let value = HeaderValue::try_from(format!("{scheme}{}", key.expose()));
+    let mut value = value.ok().filter(|_| key.expose().is_ascii()).ok_or_else(|| {
+        ConfigError(
+            "the API key holds a line break or another character that no key has; copy it again".into(),
+        )
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn is_under(url: &Url, domain: &str) -> bool {
+    let start = url.domain().and_then(|host| host.strip_suffix(domain));
+    start.is_some_and(|start| start.is_empty() || start.ends_with('.'))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}

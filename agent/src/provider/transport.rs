@@ -1,0 +1,246 @@
+//! One request to a model and its streamed reply, on any wire format.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+use url::Url;
+
+use super::failure::{error_in, excerpt};
+use super::sse::Sse;
+use super::wire::{Answer, Call, Decoder, Progress, Quirk, Wire};
+use super::{Delta, ErrorClass, OnDelta, ProviderError};
+use crate::http;
+
+// The longest real replies have some 128,000 tokens, each in an event of under 1 KiB.
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const MAX_EVENTS: usize = 1 << 20;
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// How long to wait for the body's end after the last event, so that the connection can serve again.
+const LINGER: Duration = Duration::from_millis(50);
+
+/// Where a request goes.
+pub(super) struct Route<'a> {
+    pub(super) wire: &'a dyn Wire,
+    pub(super) base: &'a Url,
+    pub(super) headers: &'a HeaderMap,
+}
+
+pub(super) struct Transport {
+    pub(super) http: reqwest::Client,
+    idle: Duration,
+    /// What each model has turned out to need.
+    quirks: Mutex<HashMap<String, Vec<Quirk>>>,
+}
+
+impl Transport {
+    pub(super) fn new(idle: Duration) -> reqwest::Result<Self> {
+        Ok(Self { http: http::builder().build()?, idle, quirks: Mutex::default() })
+    }
+
+    /// One attempt. A server that refuses an optional part of the request is asked again without it.
+    pub(super) async fn ask(
+        &self,
+        route: Route<'_>,
+        call: Call<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Answer, ProviderError> {
+        let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut quirks = known().get(call.model).cloned().unwrap_or_default();
+        loop {
+            let call = Call { quirks: &quirks, ..call };
+            let error = match self.stream(&route, &call, on_delta).await {
+                Err(error) if error.class == ErrorClass::Fatal => error,
+                other => return other,
+            };
+            let Some(quirk) = route.wire.quirk(&call, &error) else { return Err(error) };
+            if quirk == Quirk::NoThinking && call.thinks() {
+                on_delta(Delta::Warning(&format!("{} runs without `thinking`: {error}", call.model)));
+            }
+            let model = call.model.into();
+            quirks.push(quirk);
+            known().insert(model, quirks.clone());
+        }
+    }
+
+    /// Fetches a small JSON document.
+    pub(super) async fn json(&self, request: RequestBuilder) -> Result<Value, ProviderError> {
+        let response = self.send(request.header(ACCEPT, "application/json")).await?;
+        let url = http::shown(response.url());
+        let body = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        serde_json::from_slice(&body)
+            .map_err(|_| ProviderError::fatal(format!("{url} did not answer in JSON")))
+    }
+
+    async fn stream(
+        &self,
+        route: &Route<'_>,
+        call: &Call<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Answer, ProviderError> {
+        let body = route.wire.encode(call).map_err(|error| ProviderError::fatal(error.to_string()))?;
+        let url = route.wire.url(route.base, call.model);
+        tracing::debug!(url = http::shown(&url), model = call.model, bytes = body.len(), "asking the model");
+        let request = self.http.post(url).headers(route.headers.clone()).body(body);
+        let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");
+        let mut response = self.send(request).await?;
+        let mut reader = Reader::new(route.wire.decoder(call), on_delta);
+        let broken = loop {
+            let stalls_at = reader.last_progress + self.idle;
+            match timeout_at(stalls_at, response.chunk()).await {
+                Ok(Ok(Some(chunk))) if Instant::now() < stalls_at => reader.feed(&chunk)?,
+                Ok(Ok(None)) => break None,
+                Ok(Err(error)) => break Some(error.into()),
+                _ => break Some(self.stalled()),
+            }
+            if reader.done {
+                let _ = timeout(LINGER, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+                break None;
+            }
+        };
+        match broken {
+            // The reply may have been whole by then, with only its usage to come.
+            Some(error) => reader.decoder.finish().map_err(|_| error),
+            None => reader.finish(response.url()),
+        }
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
+        let response = timeout(self.idle, request.send()).await.map_err(|_| self.stalled())??;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let (url, headers) = (http::shown(response.url()), response.headers().clone());
+        let body = self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let mut error =
+            ProviderError::from_status(status.as_u16(), &headers, &String::from_utf8_lossy(&body));
+        let advice =
+            if status.is_redirection() { " (Rune follows no redirect; check `base_url`)" } else { "" };
+        error.message = format!("{url} answered {}{advice}", error.message);
+        Err(error)
+    }
+
+    /// The body, or its start if it is longer than `limit`.
+    async fn read(&self, mut response: Response, limit: usize) -> Result<Vec<u8>, ProviderError> {
+        let (mut body, stalls_at) = (Vec::new(), Instant::now() + self.idle);
+        while body.len() < limit
+            && let Some(chunk) =
+                timeout_at(stalls_at, response.chunk()).await.map_err(|_| self.stalled())??
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    fn stalled(&self) -> ProviderError {
+        let seconds = self.idle.as_secs();
+        ProviderError::transient(format!("the provider stalled for {seconds} s (`idle_timeout_secs`)"))
+    }
+}
+
+/// Takes a reply from bytes to events to an answer, and holds it to the limits.
+struct Reader<'a> {
+    sse: Sse,
+    decoder: Box<dyn Decoder>,
+    on_delta: OnDelta<'a>,
+    last_progress: Instant,
+    stream_bytes: usize,
+    reply_bytes: usize,
+    events: usize,
+    done: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(decoder: Box<dyn Decoder>, on_delta: OnDelta<'a>) -> Self {
+        let (sse, last_progress) = (Sse::default(), Instant::now());
+        Self {
+            sse,
+            decoder,
+            on_delta,
+            last_progress,
+            stream_bytes: 0,
+            reply_bytes: 0,
+            events: 0,
+            done: false,
+        }
+    }
+
+    fn feed(&mut self, mut chunk: &[u8]) -> Result<(), ProviderError> {
+        self.stream_bytes += chunk.len();
+        while !self.done
+            && let Some(data) = self.sse.next(&mut chunk)?
+        {
+            self.events += 1;
+            self.take(&data)?;
+        }
+        if self.stream_bytes > MAX_STREAM_BYTES || self.events > MAX_EVENTS {
+            return Err(ProviderError::fatal("the provider's stream passed 256 MiB or a million events"));
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, data: &str) -> Result<(), ProviderError> {
+        match data.trim() {
+            "" => Ok(()),
+            "[DONE]" => {
+                self.decoder.closed();
+                self.done = true;
+                Ok(())
+            }
+            // Passing over it would lose a piece of the answer in silence.
+            data => self.decode(serde_json::from_str(data).map_err(|_| {
+                ProviderError::transient(format!(
+                    "the provider sent an event that is not JSON: {}",
+                    excerpt(data)
+                ))
+            })?),
+        }
+    }
+
+    fn decode(&mut self, event: Value) -> Result<(), ProviderError> {
+        if let Some(error) = error_in(&event) {
+            return Err(ProviderError::from_event(error));
+        }
+        match self.decoder.event(&event, self.on_delta)? {
+            Progress::Grew(0) => {}
+            Progress::Grew(bytes) => {
+                self.reply_bytes += bytes;
+                self.last_progress = Instant::now();
+            }
+            Progress::Done => self.done = true,
+        }
+        if self.reply_bytes > MAX_REPLY_BYTES {
+            return Err(ProviderError::fatal("the model's reply passed the limit of 8 MiB"));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, url: &Url) -> Result<Answer, ProviderError> {
+        let rest = std::mem::take(&mut self.sse).finish();
+        // Some servers ignore `stream`, and some put a bare error in the stream.
+        match serde_json::from_str(rest.stray.trim_start_matches("error:")) {
+            Ok(Value::Array(events)) => events.into_iter().try_for_each(|event| self.decode(event))?,
+            Ok(error) if rest.stray.starts_with("error:") => return Err(ProviderError::from_event(&error)),
+            Ok(event) => self.decode(event)?,
+            Err(_) => {}
+        }
+        if !self.done {
+            self.take(&rest.unclosed)?;
+        }
+        self.decoder.finish().map_err(|error| match self.events {
+            0 if !rest.stray.is_empty() && rest.unclosed.is_empty() => ProviderError::fatal(format!(
+                "{} sent no model's reply; check `base_url` and `provider`. It sent: {}",
+                http::shown(url),
+                excerpt(&rest.stray)
+            )),
+            _ => error,
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! OpenAI's chat completions, as the many compatible servers speak it.
+
+mod reply;
+mod request;
+
+use url::Url;
+
+use super::{Call, Decoder, Quirk, Wire, join};
+
+const NAME: &str = "chat";
+
+/// The dialects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::provider) enum Chat {
+    Plain,
+    Azure,
+    Copilot,
+    OpenRouter { zdr: bool },
+}
+
+impl Wire for Chat {
+    fn url(&self, base: &Url, _: &str) -> Url {
+        join(base, ["chat", "completions"])
+    }
+
+    fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&request::body(*self, call))
+    }
+
+    fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder> {
+        Box::new(reply::Reading::new(*self, call.model))
+    }
+
+    fn remedies(&self, call: &Call<'_>) -> Vec<(Quirk, &'static [&'static str])> {
+        let remedies: [(bool, Quirk, &[&str]); 5] = [
+            (true, Quirk::NoStreamOptions, &["stream_options"]),
+            (call.max_tokens.is_some(), Quirk::OtherTokenLimit, &["max_completion_tokens"]),
+            (call.schema().is_some(), Quirk::NoSchema, &["response_format", "schema"]),
+            (true, Quirk::NeedsReasoning, &["reasoning_content"]),
+            (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "thinking"]),
+        ];
+        remedies.into_iter().filter(|remedy| remedy.0).map(|(_, quirk, words)| (quirk, words)).collect()
+    }
+}

@@ -1,0 +1,234 @@
+//! The wire formats. Each turns a request into bytes, and a reply's events into an answer.
+
+mod chat;
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use url::Url;
+
+pub(super) use chat::Chat;
+
+use super::{OnDelta, ProviderError, Reply, Request};
+use crate::config::Thinking;
+use crate::message::{Image, Native, ToolCall, Turn};
+
+/// What a new call or block counts towards a reply's size, besides its text.
+const ITEM_BYTES: usize = 1024;
+
+pub(super) trait Wire: Send + Sync {
+    fn url(&self, base: &Url, model: &str) -> Url;
+
+    fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>>;
+
+    fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder>;
+
+    /// The quirks that would change this request, each with the words of the refusals that call for it.
+    fn remedies(&self, call: &Call<'_>) -> Vec<(Quirk, &'static [&'static str])>;
+
+    /// A change, not yet tried, that would meet the server's objection.
+    fn quirk(&self, call: &Call<'_>, refusal: &ProviderError) -> Option<Quirk> {
+        let (_, said) = refusal.message.split_once("HTTP 4")?;
+        let said = said.to_ascii_lowercase();
+        let mut untried = self.remedies(call).into_iter().filter(|(quirk, _)| !call.has(*quirk));
+        untried.find(|(_, words)| words.iter().any(|word| said.contains(word))).map(|(quirk, _)| quirk)
+    }
+}
+
+pub(super) trait Decoder: Send {
+    fn event(&mut self, event: &Value, on_delta: OnDelta<'_>) -> Result<Progress, ProviderError>;
+
+    /// The server sent `[DONE]`.
+    fn closed(&mut self) {}
+
+    /// Fails unless the reply came to its proper end.
+    fn finish(self: Box<Self>) -> Result<Answer, ProviderError>;
+}
+
+pub(super) enum Progress {
+    /// By about this many bytes. A keep-alive adds none, and so does not hold off the idle timeout.
+    Grew(usize),
+    Done,
+}
+
+pub(super) struct Answer {
+    pub(super) reply: Reply,
+    /// Input tokens that went into the provider's cache, at a price of their own.
+    pub(super) cache_writes: u64,
+}
+
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        Self { reply, cache_writes: 0 }
+    }
+}
+
+/// A way in which servers and models differ that only a refusal reveals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Quirk {
+    NoSchema,
+    NoThinking,
+    NoStreamOptions,
+    /// `max_completion_tokens` where Rune would say `max_tokens`, or the reverse.
+    OtherTokenLimit,
+    /// Every turn with calls must have `reasoning_content`.
+    NeedsReasoning,
+    /// Thinking is asked for in the other way: as a budget of tokens rather than a level, or the reverse.
+    OtherThinking,
+    /// The model can't write as many tokens as Rune offers by default.
+    ShortReplies,
+    /// Signed reasoning from earlier turns is refused.
+    NoReplay,
+}
+
+/// A request, bound to one model.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub(super) request: Request<'a>,
+    pub(super) model: &'a str,
+    pub(super) fallbacks: &'a [&'a str],
+    pub(super) thinking: Option<Thinking>,
+    pub(super) max_tokens: Option<u64>,
+    pub(super) quirks: &'a [Quirk],
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn thinks(&self) -> bool {
+        self.thinking().is_some_and(|level| level != Thinking::Off)
+    }
+
+    fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+
+    fn thinking(&self) -> Option<Thinking> {
+        self.thinking.filter(|_| !self.has(Quirk::NoThinking))
+    }
+
+    fn schema(&self) -> Option<&'a Value> {
+        self.request.output_schema.filter(|_| !self.has(Quirk::NoSchema))
+    }
+
+    /// What this model, on this wire, left in a turn for its own later use.
+    fn native(&self, turn: &'a Turn, wire: &str) -> Option<&'a Value> {
+        let native = turn.native.as_ref().filter(|_| !self.has(Quirk::NoReplay))?;
+        native.payload.get(wire).filter(|_| native.model == self.model)
+    }
+}
+
+/// `base` with more path. Its query stays: Azure has its API version there.
+pub(super) fn join<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+fn native(model: &str, wire: &str, payload: Value) -> Option<Native> {
+    Some(Native { model: model.into(), payload: Map::from_iter([(wire.into(), payload)]).into() })
+}
+
+/// OpenAI's word for a level of thinking.
+fn effort(level: Thinking) -> &'static str {
+    match level {
+        Thinking::Off => "none",
+        Thinking::Minimal => "minimal",
+        Thinking::Low => "low",
+        Thinking::Medium => "medium",
+        Thinking::High => "high",
+        Thinking::Xhigh => "xhigh",
+        Thinking::Max => "max",
+    }
+}
+
+/// A call's arguments, to send back. Servers refuse a history in which they are no JSON object.
+struct Arguments<'a>(Option<&'a RawValue>);
+
+impl<'a> Arguments<'a> {
+    fn of(call: &'a ToolCall) -> Self {
+        Self(serde_json::from_str(&call.arguments).ok().filter(|raw: &&RawValue| raw.get().starts_with('{')))
+    }
+
+    fn text(&self) -> &'a str {
+        self.0.map_or("{}", RawValue::get)
+    }
+}
+
+impl Serialize for Arguments<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Some(raw) => raw.serialize(serializer),
+            None => Map::new().serialize(serializer),
+        }
+    }
+}
+
+struct DataUrl<'a>(&'a Image);
+
+impl Serialize for DataUrl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("data:{};base64,{}", self.0.media_type, self.0.base64))
+    }
+}
+
+/// An id that every provider accepts, for a call that another one may have named.
+fn portable_id(id: &str) -> Cow<'_, str> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    if (1..=40).contains(&id.len()) && id.bytes().all(plain) {
+        return id.into();
+    }
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    format!("call_{:016x}", hasher.finish()).into()
+}
+
+/// Gives each call an id of its own, and a call without arguments an empty object.
+fn tidy(calls: &mut [ToolCall]) {
+    let mut ids = std::collections::HashSet::new();
+    for call in calls {
+        if call.id.is_empty() || !ids.insert(call.id.clone()) {
+            call.id = format!("call_{:016x}", fastrand::u64(..));
+        }
+        if matches!(call.arguments.trim(), "" | "null") {
+            call.arguments = "{}".into();
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// Arguments come as text or, from some servers, as JSON.
+fn arguments(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null | Value::String(_) => text(value).into(),
+        _ => value.to_string().into(),
+    }
+}
+
+/// Adds a piece to the text under `key`, and returns the piece's size.
+fn append(table: &mut Map<String, Value>, key: &str, piece: &str) -> usize {
+    match table.get_mut(key) {
+        Some(Value::String(whole)) => whole.push_str(piece),
+        _ => drop(table.insert(key.into(), piece.into())),
+    }
+    piece.len()
+}
+
+/// What keeping a whole value counts towards a reply's size.
+fn weight(value: &Value) -> usize {
+    ITEM_BYTES + value.to_string().len()
+}
