@@ -1,0 +1,70 @@
+//! The command allowlist: every command that a line could run must have an entry.
+//!
+//! This is a guardrail, since an allowed interpreter runs anything. What can't be decided from the
+//! line alone is refused.
+
+mod assignments;
+mod builtins;
+mod checker;
+mod entries;
+mod find;
+mod numbers;
+mod options;
+mod refusal;
+mod shells;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod variables;
+mod wrappers;
+
+use std::ffi::OsString;
+
+use self::checker::Checker;
+use self::entries::Entries;
+use self::refusal::Checked;
+use self::syntax::{Dialect, Input, Word};
+use crate::denial::Denial;
+
+#[derive(Clone, Debug)]
+pub struct CommandRules {
+    /// None under `*`.
+    entries: Option<Entries>,
+    dialect: Dialect,
+}
+
+impl CommandRules {
+    /// Reads `allowed_commands`, for lines that bash will run.
+    pub fn new(entries: &[String]) -> Result<Self, String> {
+        let entries = || entries.iter().map(|entry| entry.trim());
+        let listed = Entries::new(entries().filter(|&entry| entry != "*"))?;
+        Ok(Self { entries: entries().all(|entry| entry != "*").then_some(listed), dialect: Dialect::Bash })
+    }
+
+    /// The same rules on a host without bash. They refuse the syntax that `sh` reads differently.
+    pub fn for_plain_sh(self) -> Self {
+        Self { dialect: Dialect::Posix, ..self }
+    }
+
+    pub fn check_line(&self, line: &str) -> Result<(), Denial> {
+        self.check(|checker| checker.script(line))
+    }
+
+    /// Checks a program that is started without a shell.
+    pub fn check_argv(&self, argv: &[OsString]) -> Result<(), Denial> {
+        self.check(|checker| {
+            let words: Vec<Word> = argv
+                .iter()
+                .map(|arg| Word::quoted(&arg.to_string_lossy().replace('\0', "\u{fffd}")))
+                .collect();
+            checker.program(&words, &Input::Inherited)
+        })
+    }
+
+    fn check(&self, check: impl FnOnce(&mut Checker) -> Checked) -> Checked {
+        let Some(entries) = &self.entries else { return Ok(()) };
+        let mut checker = Checker::new(entries, self.dialect);
+        check(&mut checker)?;
+        checker.finish()
+    }
+}
