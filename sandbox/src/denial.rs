@@ -1,6 +1,10 @@
 //! What the policy refused, as data: nobody has to search output for phrases.
 
+use std::sync::{Arc, Mutex};
+
 use serde::{Deserialize, Serialize};
+
+use crate::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,4 +27,23 @@ pub struct Denial {
     pub fix: String,
     /// One sentence for the model and the log.
     pub reason: String,
+}
+
+/// One command's denials, gathered from several tasks. A retry loop can't grow it without end.
+#[derive(Clone, Default)]
+pub(crate) struct Denials(Arc<Mutex<Vec<Denial>>>);
+
+impl Denials {
+    const MAX: usize = 100;
+
+    pub(crate) fn record(&self, denial: Denial) {
+        let mut denials = lock(&self.0);
+        if denials.len() < Self::MAX && !denials.contains(&denial) {
+            denials.push(denial);
+        }
+    }
+
+    pub(crate) fn take(&self) -> Vec<Denial> {
+        std::mem::take(&mut lock(&self.0))
+    }
 }

@@ -27,7 +27,7 @@ use self::syntax::{Dialect, Input, Word};
 use crate::denial::Denial;
 
 #[derive(Clone, Debug)]
-pub struct CommandRules {
+pub(crate) struct CommandRules {
     /// None under `*`.
     entries: Option<Entries>,
     dialect: Dialect,
@@ -35,23 +35,23 @@ pub struct CommandRules {
 
 impl CommandRules {
     /// Reads `allowed_commands`, for lines that bash will run.
-    pub fn new(entries: &[String]) -> Result<Self, String> {
+    pub(crate) fn new(entries: &[String]) -> Result<Self, String> {
         let entries = || entries.iter().map(|entry| entry.trim());
         let listed = Entries::new(entries().filter(|&entry| entry != "*"))?;
         Ok(Self { entries: entries().all(|entry| entry != "*").then_some(listed), dialect: Dialect::Bash })
     }
 
     /// The same rules on a host without bash. They refuse the syntax that `sh` reads differently.
-    pub fn for_plain_sh(self) -> Self {
+    pub(crate) fn for_plain_sh(self) -> Self {
         Self { dialect: Dialect::Posix, ..self }
     }
 
-    pub fn check_line(&self, line: &str) -> Result<(), Denial> {
+    pub(crate) fn check_line(&self, line: &str) -> Result<(), Denial> {
         self.check(|checker| checker.script(line))
     }
 
     /// Checks a program that is started without a shell.
-    pub fn check_argv(&self, argv: &[OsString]) -> Result<(), Denial> {
+    pub(crate) fn check_argv(&self, argv: &[OsString]) -> Result<(), Denial> {
         self.check(|checker| {
             let words: Vec<Word> = argv
                 .iter()

@@ -1,0 +1,84 @@
+//! The one host check, for the proxy and for Rune's own tools.
+
+use std::io;
+use std::net::SocketAddr;
+
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use url::{Host, Url};
+
+use super::Domains;
+use crate::{Denial, HostError};
+
+/// How to reach an allowed host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// Dial one of these. Resolving the name again could give an address that was never screened.
+    Direct(Vec<SocketAddr>),
+    /// The user's own proxy serves this host, and resolves its name.
+    Upstream,
+}
+
+pub(crate) struct Egress {
+    /// `None` when the policy is lifted.
+    domains: Option<Domains>,
+    /// Reads the usual variables just as Rune's HTTP client does.
+    upstream: Matcher,
+}
+
+impl Egress {
+    pub(crate) fn new(domains: Option<Domains>) -> Self {
+        Self { domains, upstream: Matcher::from_env() }
+    }
+
+    pub(crate) async fn route(&self, url: &Url) -> Result<Route, HostError> {
+        let (Some(host), Some(port), "http" | "https") =
+            (url.host(), url.port_or_known_default(), url.scheme())
+        else {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "only http and https URLs can be reached",
+            )
+            .into());
+        };
+        let address = match host {
+            Host::Domain(name) => return self.route_name(url, name, port).await,
+            Host::Ipv4(address) => SocketAddr::from((address, port)),
+            Host::Ipv6(address) => SocketAddr::from((address.to_canonical(), port)),
+        };
+        self.check(|domains| domains.check_address(address))?;
+        let direct = address.ip().is_loopback() || self.upstream(url).is_none();
+        Ok(if direct { Route::Direct(vec![address]) } else { Route::Upstream })
+    }
+
+    pub(super) fn upstream(&self, url: &Url) -> Option<Intercept> {
+        self.upstream.intercept(&url.origin().ascii_serialization().parse().ok()?)
+    }
+
+    async fn route_name(&self, url: &Url, name: &str, port: u16) -> Result<Route, HostError> {
+        // Before any lookup, since the name in a query is a message in itself.
+        self.check(|domains| domains.check_name(name, port))?;
+        let is_localhost = name.trim_end_matches('.').rsplit('.').next() == Some("localhost");
+        if !is_localhost && self.upstream(url).is_some() {
+            return Ok(Route::Upstream);
+        }
+        let (mut allowed, mut refusal) = (Vec::new(), None);
+        for address in tokio::net::lookup_host((name, port)).await? {
+            match self.check(|domains| domains.screen(address)) {
+                Ok(()) => allowed.push(address),
+                Err(denial) if refusal.is_none() || address.is_ipv4() => refusal = Some(denial),
+                Err(_) => {}
+            }
+        }
+        match refusal {
+            Some(denial) if allowed.is_empty() => {
+                let reason = format!("{name} is refused: {}", denial.reason);
+                Err(Denial { target: format!("{name}:{port}"), reason, ..denial }.into())
+            }
+            _ => Ok(Route::Direct(allowed)),
+        }
+    }
+
+    fn check(&self, check: impl FnOnce(&Domains) -> Result<(), Denial>) -> Result<(), Denial> {
+        self.domains.as_ref().map_or(Ok(()), check)
+    }
+}

@@ -1,0 +1,229 @@
+//! The HTTP proxy through which commands reach allowed hosts: `CONNECT`, and plain requests.
+//!
+//! A connection serves one checked host. After the first request's head, bytes are only copied.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, copy_buf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use url::{Position, Url};
+
+use super::{Egress, Route};
+use crate::HostError;
+use crate::denial::Denials;
+
+const MAX_HEAD: usize = 64 << 10;
+const MAX_HEADERS: usize = 128;
+/// Further connections wait in the listener's queue.
+const MAX_CONNECTIONS: usize = 256;
+const BUFFER: usize = 64 << 10;
+const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long one address gets before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
+
+/// Serves until dropped, which also ends every connection.
+pub(crate) async fn serve(listener: &TcpListener, egress: &Arc<Egress>, denials: &Denials) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                Ok((client, _)) => drop(connections.spawn(relay(client, egress.clone(), denials.clone()))),
+                Err(_) => sleep(Duration::from_millis(10)).await,
+            },
+            Some(_) = connections.join_next() => {}
+        }
+    }
+}
+
+async fn relay(mut client: TcpStream, egress: Arc<Egress>, denials: Denials) -> io::Result<()> {
+    let (head, early) = read_head(&mut client).await?;
+    let Some(request) = Request::parse(&head) else {
+        return refuse(client, "400 Bad Request", "this is a proxy: send CONNECT or a whole http:// URL")
+            .await;
+    };
+    let (mut server, allowance) = match open(&request, &egress, &mut client).await {
+        Ok(opened) => opened,
+        Err(HostError::Io(error)) => return refuse(client, "502 Bad Gateway", &error.to_string()).await,
+        Err(HostError::Denied(denial)) => {
+            denials.record(denial.clone());
+            return refuse(client, "403 Forbidden", &denial.reason).await;
+        }
+    };
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
+    let upload = async {
+        let mut body = BufReader::with_capacity(BUFFER, early.as_slice().chain(from_client).take(allowance));
+        // A server that refuses a body may still have an answer on its way.
+        if copy_buf(&mut body, &mut to_server).await.is_ok() && body.get_ref().limit() > 0 {
+            let _ = to_server.shutdown().await;
+        }
+        Ok(())
+    };
+    let download = async {
+        copy_buf(&mut BufReader::with_capacity(BUFFER, from_server), &mut to_client).await?;
+        to_client.shutdown().await
+    };
+    tokio::try_join!(upload, download).map(drop)
+}
+
+/// Connects to the host or the upstream proxy, and sends what must precede the client's own bytes.
+/// Also returns how many of those may follow.
+async fn open(
+    request: &Request,
+    egress: &Egress,
+    client: &mut TcpStream,
+) -> Result<(TcpStream, u64), HostError> {
+    if let Route::Direct(addresses) = egress.route(&request.url).await? {
+        let mut server = dial(addresses).await?;
+        if request.is_tunnel() {
+            client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
+        } else {
+            server
+                .write_all(&request.head(&request.url[Position::BeforePath..Position::AfterQuery], None))
+                .await?;
+        }
+        return Ok((server, u64::MAX));
+    }
+    // The upstream proxy reaches any host, so it must never get a second request from the client.
+    let allowance = if request.is_tunnel() { Some(u64::MAX) } else { request.body_length };
+    let allowance =
+        allowance.ok_or_else(|| io::Error::other("a plain request's body needs one Content-Length"))?;
+    let upstream =
+        egress.upstream(&request.url).filter(|upstream| upstream.uri().scheme_str() == Some("http"));
+    let upstream =
+        upstream.ok_or_else(|| io::Error::other("commands can only use an http:// upstream proxy"))?;
+    let host = upstream.uri().host().unwrap_or_default().trim_matches(['[', ']']);
+    let addresses = tokio::net::lookup_host((host, upstream.uri().port_u16().unwrap_or(80))).await?;
+    let mut server = dial(addresses.collect()).await?;
+    let credentials = upstream.basic_auth().map(|value| value.as_bytes());
+    server.write_all(&request.head(&request.upstream_target(), credentials)).await?;
+    if request.is_tunnel() {
+        let (head, early) = read_head(&mut server).await?;
+        if head.get(9) != Some(&b'2') {
+            let status =
+                String::from_utf8_lossy(head.split(|byte| *byte == b'\r').next().unwrap_or_default());
+            return Err(io::Error::other(format!("the upstream proxy answered {status}")).into());
+        }
+        client.write_all(&[head, early].concat()).await?;
+    }
+    Ok((server, allowance))
+}
+
+async fn dial(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
+    let (mut waiting, mut attempts) = (addresses.into_iter(), JoinSet::new());
+    let mut failure = io::Error::other("the name has no address");
+    loop {
+        if let Some(address) = waiting.next() {
+            attempts.spawn(TcpStream::connect(address));
+        }
+        let patience = if waiting.len() > 0 { HEAD_START } else { DIAL_TIMEOUT };
+        match timeout(patience, attempts.join_next()).await {
+            Ok(Some(attempt)) => match attempt? {
+                Ok(stream) => return Ok(stream),
+                Err(error) => failure = error,
+            },
+            Ok(None) => return Err(failure),
+            Err(elapsed) if waiting.len() == 0 => return Err(elapsed.into()),
+            Err(_) => {}
+        }
+    }
+}
+
+/// Returns a message's head, and what was read beyond it.
+async fn read_head(stream: &mut TcpStream) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let mut bytes = Vec::with_capacity(1024);
+    loop {
+        let searched = bytes.len().saturating_sub(3);
+        if bytes.len() > MAX_HEAD || stream.read_buf(&mut bytes).await? == 0 {
+            return Err(io::Error::other("no whole HTTP head within 64 KB"));
+        }
+        if let Some(at) = bytes[searched..].windows(4).position(|window| window == b"\r\n\r\n") {
+            let early = bytes.split_off(searched + at + 4);
+            return Ok((bytes, early));
+        }
+    }
+}
+
+async fn refuse(mut client: TcpStream, status: &str, reason: &str) -> io::Result<()> {
+    let body = format!("rune: {reason}\n");
+    let length = body.len();
+    let head = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\nConnection: close"
+    );
+    client.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
+    client.shutdown().await?;
+    // Closing with a request body unread would reset the connection, and the answer with it.
+    tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
+}
+
+struct Request {
+    method: String,
+    url: Url,
+    minor_version: u8,
+    /// The header lines that go on to the server.
+    headers: Vec<u8>,
+    body_length: Option<u64>,
+}
+
+impl Request {
+    fn parse(head: &[u8]) -> Option<Self> {
+        const REPLACED: [&str; 5] =
+            ["connection", "host", "keep-alive", "proxy-authorization", "proxy-connection"];
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+        let mut parsed = httparse::Request::new(&mut headers);
+        parsed.parse(head).ok().filter(|status| *status == httparse::Status::Complete(head.len()))?;
+        let (method, target) = (parsed.method?.to_owned(), parsed.path?);
+        let url = match method.as_str() {
+            "CONNECT" => Url::parse(&format!("https://{target}")).ok()?,
+            _ => Url::parse(target).ok().filter(|url| url.scheme() == "http")?,
+        };
+        let kept =
+            parsed.headers.iter().filter(|header| !REPLACED.contains(&&*header.name.to_ascii_lowercase()));
+        let headers = kept.flat_map(|header| [header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+        let named = |name| parsed.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
+        let body_length = match named("content-length").collect::<Vec<_>>()[..] {
+            _ if named("transfer-encoding").next().is_some() => None,
+            [] => Some(0),
+            [only] => String::from_utf8_lossy(only.value).parse().ok(),
+            _ => None,
+        };
+        Some(Self { method, url, minor_version: parsed.version?, headers: headers.collect(), body_length })
+    }
+
+    fn is_tunnel(&self) -> bool {
+        self.method == "CONNECT"
+    }
+
+    fn authority(&self) -> String {
+        match (self.is_tunnel(), self.url.host_str(), self.url.port_or_known_default()) {
+            (true, Some(host), Some(port)) => format!("{host}:{port}"),
+            _ => self.url[Position::BeforeHost..Position::AfterPort].to_owned(),
+        }
+    }
+
+    fn upstream_target(&self) -> String {
+        let (authority, path) = (self.authority(), &self.url[Position::BeforePath..Position::AfterQuery]);
+        if self.is_tunnel() { authority } else { format!("http://{authority}{path}") }
+    }
+
+    /// Built from what was checked, so the next hop can't read another host into it.
+    fn head(&self, target: &str, credentials: Option<&[u8]>) -> Vec<u8> {
+        let Self { method, minor_version, .. } = self;
+        let mut head = format!("{method} {target} HTTP/1.{minor_version}\r\nHost: {}\r\n", self.authority())
+            .into_bytes();
+        if let Some(credentials) = credentials {
+            head.extend([b"Proxy-Authorization: ", credentials, b"\r\n"].concat());
+        }
+        if !self.is_tunnel() {
+            head.extend([&self.headers[..], b"Connection: close\r\n"].concat());
+        }
+        head.extend(b"\r\n");
+        head
+    }
+}

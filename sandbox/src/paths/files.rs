@@ -1,0 +1,187 @@
+//! File access for Rune's own tools. It needs no kernel support, and judges what was opened, not how it was spelled.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::geteuid;
+
+use super::{Level, Origin, Rules, child_folder, handle, identity, location, resolve, through};
+use crate::{Denial, DenialKind, FileError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: OsString,
+    pub kind: EntryKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Dir,
+    Link,
+    Other,
+}
+
+pub(crate) struct Files<'a> {
+    pub(crate) workspace: &'a Path,
+    pub(crate) scratch: Option<&'a Path>,
+    /// `None` when the policy is lifted.
+    pub(crate) rules: Option<&'a Rules>,
+}
+
+impl Files<'_> {
+    /// Returns the real path.
+    pub(crate) fn check(&self, path: &Path, access: Access) -> Result<PathBuf, Denial> {
+        if path.as_os_str().len() >= libc::PATH_MAX as usize {
+            let start: String = path.to_string_lossy().chars().take(100).collect();
+            return Err(denial(Path::new(&start), "a shorter path".into(), "starts a path that is too long"));
+        }
+        let real = resolve(&self.workspace.join(path));
+        self.judge(&real, access).map(|()| real)
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<File, FileError> {
+        let (found, metadata) = self.find(path)?;
+        require_regular(&metadata)?;
+        Ok(File::options().read(true).custom_flags(libc::O_NONBLOCK).open(through(&found))?)
+    }
+
+    /// Sorted by name.
+    pub(crate) fn list(&self, path: &Path) -> Result<Vec<Entry>, FileError> {
+        let (found, _) = self.find(path)?;
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(through(&found))? {
+            let entry = entry?;
+            let kind = match entry.file_type() {
+                Ok(kind) if kind.is_file() => EntryKind::File,
+                Ok(kind) if kind.is_dir() => EntryKind::Dir,
+                Ok(kind) if kind.is_symlink() => EntryKind::Link,
+                _ => EntryKind::Other,
+            };
+            entries.push(Entry { name: entry.file_name(), kind });
+        }
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    pub(crate) fn write(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, FileError> {
+        let real = self.check(path, Access::Write)?;
+        let (above, name) =
+            real.parent().zip(real.file_name()).ok_or(io::Error::from(ErrorKind::IsADirectory))?;
+        let folder = make_folders(above)?;
+        let target = through(&folder).join(name);
+        let old = fs::symlink_metadata(&target).ok();
+        old.as_ref().map(require_regular).transpose()?;
+
+        let start = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
+        let draft =
+            tempfile::Builder::new().prefix(".rune-").permissions(start).tempfile_in(through(&folder));
+        // The error would name the temporary file, which means nothing to the reader.
+        let mut draft = draft.map_err(|error| io::Error::from(error.kind()))?;
+        draft.as_file_mut().write_all(bytes)?;
+        if let Some(old) = old {
+            adopt_owner(draft.as_file(), &old);
+            draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+        }
+        draft.persist(target).map_err(io::Error::from)?;
+        Ok(real)
+    }
+
+    fn find(&self, path: &Path) -> Result<(File, Metadata), FileError> {
+        let found = match handle(&self.workspace.join(path)) {
+            Ok(found) => found,
+            // Whether a closed file exists is nobody's business.
+            Err(error) => {
+                return Err(self.check(path, Access::Read).map_or_else(Into::into, |_| error.into()));
+            }
+        };
+        let (real, metadata) = (location(&found)?, found.metadata()?);
+        self.judge(&real, Access::Read)?;
+        // A link in /proc can lead to a deleted file or into another container, where the path means something else.
+        if identity(&fs::symlink_metadata(&real)?) != identity(&metadata) {
+            return Err(io::Error::from(ErrorKind::NotFound).into());
+        }
+        Ok((found, metadata))
+    }
+
+    fn judge(&self, real: &Path, access: Access) -> Result<(), Denial> {
+        if is_private_to_a_process(real) {
+            return Err(denial(real, "none".into(), "holds the state of a process or of the kernel"));
+        }
+        let Some(rules) = self.rules else { return Ok(()) };
+        if self.scratch.is_some_and(|scratch| real.starts_with(scratch)) {
+            return Ok(());
+        }
+        let (needed, flag) = match access {
+            Access::Read => (Level::Read, "--mount-ro"),
+            Access::Write => (Level::Write, "--mount-rw"),
+        };
+        let grant = || format!("{flag} {}", real.display());
+        match rules.rule(real).map(|rule| (rule.level, rule.origin)) {
+            Some((Level::Write, _)) if access == Access::Write => {
+                let protected = rules.protected().find(|protected| real.starts_with(protected));
+                protected.map_or(Ok(()), |path| Err(protected_denial(path, "so it can't be changed")))
+            }
+            Some((level, _)) if level >= needed => Ok(()),
+            Some((Level::Read, _)) => Err(denial(real, grant(), "is read-only")),
+            Some((_, Origin::Denied)) => {
+                Err(denial(real, "remove it from denied_paths".into(), "is denied by the policy"))
+            }
+            Some(_) => Err(denial(real, grant(), "may hold credentials, so it is closed")),
+            None => Err(denial(real, grant(), "is outside the paths that the policy allows")),
+        }
+    }
+}
+
+/// Rune can read more of /proc than a command can: its own memory, and its parent's environment.
+fn is_private_to_a_process(real: &Path) -> bool {
+    let Some(name) = real.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next()) else {
+        return false;
+    };
+    name.as_encoded_bytes().iter().all(u8::is_ascii_digit)
+        || fs::metadata(real).is_ok_and(|found| found.mode() & libc::S_IROTH == 0)
+}
+
+fn require_regular(found: &Metadata) -> io::Result<()> {
+    match found.file_type() {
+        kind if kind.is_file() => Ok(()),
+        kind if kind.is_dir() => Err(ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::new(ErrorKind::InvalidInput, "not a regular file")),
+    }
+}
+
+/// Opens a real path step by step, so that a link planted since the check leads nowhere.
+fn make_folders(real: &Path) -> io::Result<File> {
+    real.iter().skip(1).try_fold(handle(Path::new("/"))?, |parent, name| match child_folder(&parent, name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            fs::DirBuilder::new().recursive(true).create(through(&parent).join(name))?;
+            child_folder(&parent, name)
+        }
+        other => other,
+    })
+}
+
+/// Keeps a replaced file from falling to root. Where that is refused, the content still counts for more.
+pub(super) fn adopt_owner(file: &File, model: &Metadata) {
+    if geteuid().is_root() {
+        let _ = chown(through(file), Some(model.uid()), Some(model.gid()));
+    }
+}
+
+pub(super) fn protected_denial(path: &Path, consequence: &str) -> Denial {
+    denial(path, format!("--mount-rw {}", path.display()), &format!("is protected, {consequence}"))
+}
+
+fn denial(path: &Path, fix: String, why: &str) -> Denial {
+    let target = path.display().to_string();
+    Denial { kind: DenialKind::Path, reason: format!("{target} {why}"), target, fix }
+}

@@ -1,0 +1,181 @@
+//! Puts protected files back after a command.
+//!
+//! This runs unconfined in folders that a command controls, so it follows no link and works from open folders.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::files::protected_denial;
+use super::scratch::remove;
+use super::{child_folder, exact_handle, handle, through};
+use crate::error::During;
+use crate::{Denial, lock};
+
+/// What the copy of one protected path may take. Each entry counts as a page at least.
+const MAX_BYTES: u64 = 32 << 20;
+const MAX_DEPTH: usize = 32;
+
+#[derive(PartialEq)]
+enum Node {
+    Absent,
+    File { mode: u32, bytes: Vec<u8> },
+    Link(PathBuf),
+    Folder { mode: u32, entries: BTreeMap<OsString, Node> },
+    Special,
+}
+
+type Copies = Vec<(PathBuf, Node)>;
+
+/// Commands that overlap share one copy: a second one might capture the first command's changes.
+#[derive(Default)]
+pub(crate) struct Keeper(Mutex<Weak<Copies>>);
+
+impl Keeper {
+    pub(crate) fn keep<'a>(&'a self, paths: impl Iterator<Item = &'a Path>) -> io::Result<Kept<'a>> {
+        let mut shared = lock(&self.0);
+        let copies = match shared.upgrade() {
+            Some(copies) => copies,
+            None => Arc::new(paths.map(copy).collect::<io::Result<Copies>>()?),
+        };
+        *shared = Arc::downgrade(&copies);
+        Ok(Kept { keeper: self, copies: Some(copies) })
+    }
+}
+
+/// Restores the files when dropped, if nobody did before.
+pub(crate) struct Kept<'a> {
+    keeper: &'a Keeper,
+    copies: Option<Arc<Copies>>,
+}
+
+impl Kept<'_> {
+    /// Returns a denial for each path that had changed.
+    pub(crate) fn restore(&mut self) -> io::Result<Vec<Denial>> {
+        let _alone = lock(&self.keeper.0);
+        let Some(copies) = self.copies.take() else { return Ok(Vec::new()) };
+        let outcomes: Vec<_> = copies.iter().map(|(path, node)| (path, restore(path, node))).collect();
+        let mut denials = Vec::new();
+        for (path, outcome) in outcomes {
+            if outcome.during(format_args!("can't restore the protected {}", path.display()))? {
+                denials.push(protected_denial(path, "so the change to it was undone"));
+            }
+        }
+        Ok(denials)
+    }
+}
+
+impl Drop for Kept<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = self.restore() {
+            tracing::error!("{error}");
+        }
+    }
+}
+
+fn copy(path: &Path) -> io::Result<(PathBuf, Node)> {
+    let node = match (path.parent().map(exact_handle), path.file_name()) {
+        (Some(Ok(parent)), Some(name)) if parent.metadata()?.is_dir() => {
+            read(&parent, name, 0, &mut { MAX_BYTES })
+                .during(format_args!("can't keep a copy of the protected {}", path.display()))?
+        }
+        _ => Node::Absent,
+    };
+    Ok((path.to_owned(), node))
+}
+
+fn read(parent: &File, name: &OsStr, depth: usize, budget: &mut u64) -> io::Result<Node> {
+    let path = through(parent).join(name);
+    let found = match fs::symlink_metadata(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Node::Absent),
+        other => other?,
+    };
+    let rest = budget.checked_sub(found.len().max(4096)).filter(|_| depth < MAX_DEPTH);
+    *budget = rest.ok_or_else(|| io::Error::other("it is larger than 32 MB, or too deep"))?;
+    let mode = found.mode() & 0o7777;
+    Ok(if found.is_symlink() {
+        Node::Link(fs::read_link(&path)?)
+    } else if found.is_dir() {
+        let (folder, mut entries) = (child_folder(parent, name)?, BTreeMap::new());
+        for entry in fs::read_dir(through(&folder))? {
+            let name = entry?.file_name();
+            entries.insert(name.clone(), read(&folder, &name, depth + 1, budget)?);
+        }
+        Node::Folder { mode, entries }
+    } else if found.is_file() {
+        let file =
+            File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path)?;
+        let mut bytes = Vec::with_capacity(found.len() as usize);
+        file.take(found.len()).read_to_end(&mut bytes)?;
+        Node::File { mode, bytes }
+    } else {
+        Node::Special
+    })
+}
+
+/// Returns whether anything had to be undone.
+fn restore(path: &Path, node: &Node) -> io::Result<bool> {
+    let (Some(above), Some(name)) = (path.parent(), path.file_name()) else { return Ok(false) };
+    let mut parent = handle(Path::new("/"))?;
+    for step in above.iter().skip(1) {
+        parent = match unlocking(&parent, || child_folder(&parent, step)) {
+            Ok(folder) => folder,
+            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Err(error);
+            }
+            Err(_) => {
+                let in_the_way = through(&parent).join(step);
+                if *node == Node::Absent && !in_the_way.is_symlink() {
+                    return Ok(false);
+                }
+                unlocking(&parent, || remove(&parent, step))?;
+                if *node == Node::Absent {
+                    return Ok(true);
+                }
+                unlocking(&parent, || fs::create_dir(&in_the_way))?;
+                child_folder(&parent, step)?
+            }
+        };
+    }
+    if read(&parent, name, 0, &mut { MAX_BYTES }).is_ok_and(|now| now == *node) {
+        return Ok(false);
+    }
+    unlocking(&parent, || remove(&parent, name).and_then(|()| write(&parent, name, node)))?;
+    Ok(true)
+}
+
+/// Tries again after giving the owner back the rights to a folder, which a command can take away.
+fn unlocking<T>(folder: &File, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match action() {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            fs::set_permissions(through(folder), Permissions::from_mode(folder.metadata()?.mode() | 0o700))?;
+            action()
+        }
+        other => other,
+    }
+}
+
+fn write(parent: &File, name: &OsStr, node: &Node) -> io::Result<()> {
+    let path = through(parent).join(name);
+    let (made, mode) = match node {
+        Node::Absent | Node::Special => return Ok(()),
+        Node::Link(target) => return symlink(target, path),
+        Node::File { mode, bytes } => {
+            let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+            file.write_all(bytes)?;
+            (file, mode)
+        }
+        Node::Folder { mode, entries } => {
+            fs::create_dir(path)?;
+            let folder = child_folder(parent, name)?;
+            entries.iter().try_for_each(|(name, node)| write(&folder, name, node))?;
+            (folder, mode)
+        }
+    };
+    super::files::adopt_owner(&made, &parent.metadata()?);
+    fs::set_permissions(through(&made), Permissions::from_mode(*mode))
+}

@@ -1,0 +1,191 @@
+//! The path rules of a policy, on real paths. The most specific rule wins.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{resolve, resolve_with_links};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Level {
+    Closed,
+    Read,
+    Write,
+}
+
+/// Why a rule exists. Of two rules on one path, the later kind here wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    System,
+    /// Follows from another setting, as the workspace does. Never narrows a grant around it.
+    Implied,
+    Secret,
+    Named,
+    Denied,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) origin: Origin,
+    pub(crate) level: Level,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Rules {
+    rules: BTreeMap<PathBuf, Rule>,
+    /// Paths in writable folders that must stay as they are.
+    protected: BTreeSet<PathBuf>,
+}
+
+/// Changes whenever the kernel's copy of the rules, which is tied to inodes, goes out of date.
+pub(crate) type Fingerprint = Vec<Option<(u64, i64, i64)>>;
+
+impl Rules {
+    pub(crate) fn add(&mut self, path: &Path, level: Level, origin: Origin) {
+        let rule = Rule { origin, level };
+        self.rules.entry(resolve(path)).and_modify(|old| *old = rule.max(*old)).or_insert(rule);
+    }
+
+    /// Keeps a path, and every link on the way to it, as it is. Call it once all rules are added.
+    pub(crate) fn protect(&mut self, path: &Path) {
+        let (real, links) = resolve_with_links(path);
+        if self.rules.get(&real) == Some(&Rule { origin: Origin::Named, level: Level::Write }) {
+            return;
+        }
+        for path in links.into_iter().chain([real]) {
+            if self.level(&path) == Level::Write {
+                self.protected.insert(path);
+            }
+        }
+    }
+
+    /// The rule that decides about a real path.
+    pub(crate) fn rule(&self, real: &Path) -> Option<Rule> {
+        let mut enclosing = real.ancestors().filter_map(|path| self.rules.get(path).copied());
+        let mut nearest = enclosing.next()?;
+        for outer in enclosing {
+            if nearest.origin != Origin::Implied || outer.level < nearest.level {
+                break;
+            }
+            nearest = outer;
+        }
+        Some(nearest)
+    }
+
+    pub(crate) fn level(&self, real: &Path) -> Level {
+        self.rule(real).map_or(Level::Closed, |rule| rule.level)
+    }
+
+    /// The level that a path would have without a rule of its own.
+    pub(crate) fn level_around(&self, real: &Path) -> Level {
+        real.parent().map_or(Level::Closed, |parent| self.level(parent))
+    }
+
+    /// Each path at which the level changes, parents first.
+    pub(crate) fn boundaries(&self) -> impl Iterator<Item = (&Path, Rule)> {
+        let rules = self.rules.keys().filter_map(|path| Some((path.as_path(), self.rule(path)?)));
+        rules.filter(|(path, rule)| rule.level != self.level_around(path))
+    }
+
+    /// Each path that allows less than the folder around it.
+    pub(crate) fn narrowings(&self) -> impl Iterator<Item = (&Path, Rule)> {
+        self.boundaries().filter(|(path, rule)| rule.level < self.level_around(path))
+    }
+
+    /// The narrowings that Landlock can't express: those inside a writable folder.
+    pub(crate) fn inside_writable(&self) -> impl Iterator<Item = (&Path, Rule)> {
+        self.narrowings().filter(|(path, _)| self.level_around(path) == Level::Write)
+    }
+
+    /// The granted folders that lead to an existing narrowing.
+    pub(crate) fn split_folders(&self) -> BTreeSet<&Path> {
+        let existing = self.narrowings().filter(|(path, _)| path.exists());
+        existing
+            .flat_map(|(path, rule)| path.ancestors().filter(move |above| self.level(above) > rule.level))
+            .collect()
+    }
+
+    pub(crate) fn protected(&self) -> impl Iterator<Item = &Path> {
+        self.protected.iter().map(PathBuf::as_path)
+    }
+
+    /// What to look at before each command. A folder marked `true` is granted entry by entry.
+    pub(crate) fn watched(&self, mounts: bool) -> Watched {
+        let whole = self.boundaries().map(|(path, _)| path).chain(self.protected().filter(|_| mounts));
+        let split = self.split_folders().into_iter().filter(|_| !mounts);
+        let all = whole.map(|path| (path, false)).chain(split.map(|path| (path, true)));
+        Watched(all.map(|(path, split)| (path.to_owned(), split)).collect())
+    }
+}
+
+pub(crate) struct Watched(Vec<(PathBuf, bool)>);
+
+impl Watched {
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let stamp = |(path, split): &(PathBuf, bool)| {
+            let found = fs::symlink_metadata(path).ok()?;
+            Some(if *split { (found.ino(), found.mtime(), found.mtime_nsec()) } else { (found.ino(), 0, 0) })
+        };
+        self.0.iter().map(stamp).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn rules(entries: &[(&str, Level, Origin)]) -> Rules {
+        let mut rules = Rules::default();
+        entries.iter().for_each(|&(path, level, origin)| rules.add(Path::new(path), level, origin));
+        rules
+    }
+
+    #[test]
+    fn the_workspace_opens_a_denied_folder_and_never_narrows_a_writable_one() {
+        let rules = rules(&[
+            ("/nil/denied", Level::Closed, Origin::Denied),
+            ("/nil/denied/work", Level::Read, Origin::Implied),
+            ("/nil/open", Level::Write, Origin::Named),
+            ("/nil/open/work", Level::Read, Origin::Implied),
+            ("/nil/open/vendor", Level::Read, Origin::Named),
+        ]);
+        let level = |path| rules.level(Path::new(path));
+        assert_eq!(level("/nil/denied/work/a"), Level::Read);
+        assert_eq!(level("/nil/denied/workshop"), Level::Closed);
+        assert_eq!(level("/nil/open/work/a"), Level::Write);
+        assert_eq!(level("/nil/open/vendor/a"), Level::Read);
+    }
+
+    #[test]
+    fn naming_a_secret_opens_it_and_denying_beats_naming() {
+        let mut rules =
+            rules(&[("/nil/a", Level::Read, Origin::Named), ("/nil/a", Level::Closed, Origin::Secret)]);
+        assert_eq!(rules.level(Path::new("/nil/a")), Level::Read);
+        rules.add(Path::new("/nil/b/../a"), Level::Closed, Origin::Denied);
+        assert_eq!(rules.level(Path::new("/nil/a")), Level::Closed);
+    }
+
+    fn path() -> impl Strategy<Value = PathBuf> {
+        vec("[ab]", 0..4).prop_map(|names| Path::new("/nil").join(names.join("/")))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        /// The kernel is given only the boundaries, while the file tools ask about single paths.
+        #[test]
+        fn the_boundaries_say_everything(entries in vec((path(), 0..5usize), 0..8), asked in path()) {
+            use {Level::*, Origin::*};
+            let kinds = [(Read, Implied), (Write, Implied), (Read, Named), (Write, Named), (Closed, Denied)];
+            let mut rules = Rules::default();
+            entries.iter().for_each(|(path, kind)| rules.add(path, kinds[*kind].0, kinds[*kind].1));
+            let nearest = rules.boundaries().filter(|(path, _)| asked.starts_with(path)).last();
+            prop_assert_eq!(nearest.map_or(Closed, |(_, rule)| rule.level), rules.level(&asked));
+        }
+    }
+}

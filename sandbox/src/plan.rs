@@ -1,0 +1,126 @@
+//! Checks a policy and compiles it into rules.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::commands::CommandRules;
+use crate::net::Domains;
+use crate::paths::{self, Level, Origin, Rules, resolve, resolve_with_links};
+use crate::warden::check_syscall_names;
+use crate::{Error, Policy, environment};
+
+pub(crate) struct Plan {
+    pub(crate) workspace: PathBuf,
+    pub(crate) rules: Rules,
+    pub(crate) commands: CommandRules,
+    pub(crate) domains: Domains,
+    pub(crate) extras: Extras,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// What a setting adds to the policy beyond the paths that it names.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub(crate) paths: Vec<(PathBuf, Level)>,
+    /// Put first on `PATH`, if they are readable and not writable.
+    pub(crate) search_path: Vec<PathBuf>,
+    /// A value may hold [`environment::SCRATCH`] and [`environment::PROXY_PORT`].
+    pub(crate) variables: Vec<(OsString, OsString)>,
+}
+
+impl Plan {
+    pub(crate) fn compile(policy: &Policy) -> Result<Self, Error> {
+        check(policy).map_err(Error::Policy)?;
+        let domains = Domains::new(&policy.domains).map_err(Error::Policy)?;
+        let commands = CommandRules::new(&policy.commands).map_err(Error::Policy)?;
+        let commands = if environment::bash().is_some() { commands } else { commands.for_plain_sh() };
+        let workspace = resolve(&policy.workspace);
+        let extras = Extras::default();
+        let mut plan =
+            Self { workspace, rules: Rules::default(), commands, domains, extras, warnings: Vec::new() };
+        if !policy.unrestricted {
+            plan.add_standard_rules();
+            plan.add_named_rules(policy);
+            plan.protect(policy);
+        }
+        Ok(plan)
+    }
+
+    fn add_standard_rules(&mut self) {
+        let rules = &mut self.rules;
+        for (paths, level) in [(paths::SYSTEM_FOLDERS, Level::Read), (paths::SYSTEM_SECRETS, Level::Closed)] {
+            paths.iter().for_each(|path| rules.add(Path::new(path), level, Origin::System));
+        }
+        for home in environment::real_homes() {
+            paths::HOME_SECRETS
+                .iter()
+                .for_each(|name| rules.add(&home.join(name), Level::Closed, Origin::Secret));
+        }
+        rules.add(&self.workspace, Level::Read, Origin::Implied);
+        for (path, level) in &self.extras.paths {
+            rules.add(path, *level, if *level == Level::Closed { Origin::Secret } else { Origin::Implied });
+        }
+    }
+
+    fn add_named_rules(&mut self, policy: &Policy) {
+        let readable = policy.read_paths.iter().map(|path| (path, Level::Read));
+        let writable = policy.write_paths.iter().chain(&policy.home).map(|path| (path, Level::Write));
+        for (path, level) in readable.chain(writable) {
+            // Whoever wrote the checkout chose where its links lead.
+            let (real, links) = resolve_with_links(path);
+            if links.iter().any(|link| link.starts_with(&self.workspace))
+                && !real.starts_with(&self.workspace)
+            {
+                let (path, real) = (path.display(), real.display());
+                self.warnings
+                    .push(format!("{path} is not granted: it is a link out of the workspace, to {real}"));
+            } else {
+                self.rules.add(&real, level, Origin::Named);
+            }
+        }
+        policy.secret_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Secret));
+        policy.denied_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Denied));
+    }
+
+    fn protect(&mut self, policy: &Policy) {
+        let repository = paths::repository_outside(&self.workspace);
+        if let Some(folder) = &repository {
+            self.rules.add(folder, self.rules.level(&self.workspace), Origin::Implied);
+        }
+        let writable = self.rules.boundaries().filter(|(_, rule)| rule.level == Level::Write);
+        let mut roots: Vec<_> = writable.map(|(path, _)| path.to_owned()).collect();
+        if !roots.is_empty() {
+            roots.extend(self.workspace.ancestors().map(Path::to_owned).chain(repository));
+        }
+        roots.sort();
+        roots.dedup();
+        let controls = roots.iter().flat_map(|root| paths::repository_controls(root));
+        controls.chain(policy.protected_paths.iter().cloned()).for_each(|path| self.rules.protect(&path));
+    }
+}
+
+fn check(policy: &Policy) -> Result<(), String> {
+    let lists = [
+        &policy.read_paths,
+        &policy.write_paths,
+        &policy.denied_paths,
+        &policy.secret_paths,
+        &policy.protected_paths,
+    ];
+    let mut named = lists.into_iter().flatten().chain(&policy.home).chain([&policy.workspace]);
+    if let Some(path) = named.find(|path| !path.is_absolute()) {
+        return Err(format!("the policy's path {} is not absolute", path.display()));
+    }
+    for (role, folder) in [("workspace", Some(&policy.workspace)), ("home", policy.home.as_ref())] {
+        if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
+            return Err(format!("the {role} {} is not a folder", folder.display()));
+        }
+    }
+    if let Some(name) = policy.pass_env.iter().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        return Err(format!(
+            "pass_env takes names of variables, and {:?} is none",
+            name.split('=').next().unwrap_or("")
+        ));
+    }
+    check_syscall_names(&policy.syscalls)
+}

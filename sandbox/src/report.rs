@@ -1,0 +1,216 @@
+//! What a host enforces, and whether that is enough for a policy.
+
+use serde::{Deserialize, Serialize};
+
+use crate::paths::{Level, Origin, Rules};
+use crate::protocol::Abilities;
+use crate::warden::SCOPED_ABI;
+use crate::{Error, Limits, Policy, Protection};
+
+/// The result's `sandbox` object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub filesystem: Mechanism,
+    pub network: Mechanism,
+    pub syscalls: Mechanism,
+    pub limits: Mechanism,
+    pub missing: Vec<Protection>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mechanism {
+    /// No command could run, so the host was not probed.
+    #[default]
+    Unused,
+    None,
+    Landlock,
+    Supervised,
+    /// No socket at all, not even for a command's own servers.
+    Closed,
+    Seccomp,
+    Sampled,
+    Cgroup,
+}
+
+/// One thing that the sandbox uses if the host has it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub available: bool,
+    /// Without it, commands run only under `allow_missing`.
+    pub required: bool,
+    /// What it gives, or why it is absent.
+    pub detail: String,
+    pub advice: Option<&'static str>,
+}
+
+/// What the first warden found.
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub(crate) landlock_abi: u8,
+    pub(crate) abilities: Abilities,
+    pub(crate) cgroup: Result<(), String>,
+}
+
+const GET_LANDLOCK: &str = "Use Linux 5.13 or later with Landlock enabled, in a container that allows it: \
+                            Docker 20.10.18, containerd 1.6, or Concourse 7.13 with the containerd runtime";
+const GET_SECCOMP: &str = "Use a kernel and a container runtime that allow seccomp filters";
+const GET_SUPERVISOR: &str = "Use Linux 5.9 or later, outside any other seccomp supervisor, \
+                              with kernel.yama.ptrace_scope at 0 or 1";
+
+impl Report {
+    pub(crate) fn lifted() -> Self {
+        let none = Mechanism::None;
+        Self { filesystem: none, network: none, syscalls: none, limits: none, missing: Vec::new() }
+    }
+}
+
+impl Protection {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Filesystem => "filesystem",
+            Self::Network => "network",
+            Self::Syscalls => "syscalls",
+        }
+    }
+}
+
+impl Host {
+    pub(crate) fn has_namespaces(&self) -> bool {
+        self.abilities.namespaces.is_ok()
+    }
+
+    pub(crate) fn report(&self, policy: &Policy, rules: &Rules) -> Report {
+        let mut missing: Vec<_> =
+            self.gaps(policy, rules).into_iter().map(|(protection, _)| protection).collect();
+        missing.dedup();
+        let pick = |present: bool, mechanism| if present { mechanism } else { Mechanism::None };
+        Report {
+            filesystem: pick(self.landlock_abi > 0, Mechanism::Landlock),
+            network: match self.abilities.supervisor {
+                Ok(()) => Mechanism::Supervised,
+                Err(_) => pick(!missing.contains(&Protection::Network), Mechanism::Closed),
+            },
+            syscalls: pick(self.abilities.seccomp.is_ok(), Mechanism::Seccomp),
+            limits: match self.cgroup {
+                _ if policy.limits == (Limits { memory_mb: 0, pids: 0, tmp_mb: 0 }) => Mechanism::None,
+                Ok(()) => Mechanism::Cgroup,
+                Err(_) => Mechanism::Sampled,
+            },
+            missing,
+        }
+    }
+
+    /// Fails closed.
+    pub(crate) fn require(&self, policy: &Policy, rules: &Rules) -> Result<(), Error> {
+        let mut gaps = self.gaps(policy, rules);
+        gaps.retain(|(protection, _)| !policy.allow_missing.contains(protection));
+        if gaps.is_empty() {
+            return Ok(());
+        }
+        let (mut names, whys): (Vec<_>, Vec<_>) =
+            gaps.into_iter().map(|(gap, why)| (gap.name(), why)).unzip();
+        names.dedup();
+        Err(Error::Unenforceable(format!(
+            "this host can't enforce the {} protection: {}. To run without it, pass --allow-missing {} \
+             (policy.allow_missing). `rune doctor` tells more",
+            names.join(" and "),
+            whys.join("; "),
+            names.join(" --allow-missing ")
+        )))
+    }
+
+    pub(crate) fn warnings(&self, policy: &Policy, rules: &Rules) -> Vec<String> {
+        let waived =
+            self.gaps(policy, rules).into_iter().filter(|(gap, _)| policy.allow_missing.contains(gap));
+        let mut warnings: Vec<_> =
+            waived.map(|(gap, why)| format!("the {} protection is missing: {why}", gap.name())).collect();
+        if self.landlock_abi > 0 && !self.has_namespaces() {
+            for (path, _) in rules.inside_writable().filter(|(path, _)| path.exists()) {
+                warnings.push(format!(
+                    "to guard {} without namespaces, commands can't add or remove entries in the writable folders above it",
+                    path.display()
+                ));
+            }
+        }
+        warnings
+    }
+
+    fn gaps(&self, policy: &Policy, rules: &Rules) -> Vec<(Protection, String)> {
+        let mut gaps = Vec::new();
+        if self.landlock_abi == 0 {
+            gaps.push((Protection::Filesystem, "Landlock is not available".into()));
+        } else if !self.has_namespaces() {
+            for (path, rule) in
+                rules.inside_writable().filter(|(path, rule)| rule.origin >= Origin::Named && path.exists())
+            {
+                let state = if rule.level == Level::Closed { "denied" } else { "read-only" };
+                let why = format!(
+                    "{} is {state} inside a writable folder, which takes a mount namespace",
+                    path.display()
+                );
+                gaps.push((Protection::Filesystem, why + " (make only its neighbours writable, or move it)"));
+            }
+        }
+        match &self.abilities {
+            Abilities { seccomp: Err(why), .. } => {
+                let why = format!("seccomp is not available ({why})");
+                gaps.extend([(Protection::Network, why.clone()), (Protection::Syscalls, why)]);
+            }
+            Abilities { supervisor: Err(why), .. } => {
+                let why = format!("system calls can't be supervised ({why})");
+                if !policy.domains.is_empty() {
+                    gaps.push((Protection::Network, why.clone()));
+                }
+                if self.landlock_abi < SCOPED_ABI && !self.has_namespaces() {
+                    gaps.push((Protection::Syscalls, format!("signals can leave the sandbox, since {why}")));
+                }
+            }
+            _ => {}
+        }
+        gaps
+    }
+
+    pub(crate) fn findings(&self) -> Vec<Finding> {
+        let landlock = if self.landlock_abi > 0 {
+            Ok(())
+        } else {
+            Err("the kernel lacks it, or the container hides it".into())
+        };
+        let confines = format!("ABI {} confines files", self.landlock_abi);
+        let Abilities { seccomp, supervisor, namespaces } = &self.abilities;
+        let finding = |name, required, state: &Result<(), String>, gives: &str, advice| Finding {
+            name,
+            available: state.is_ok(),
+            required,
+            detail: state.clone().err().unwrap_or_else(|| gives.into()),
+            advice: state.is_err().then_some(advice),
+        };
+        vec![
+            finding("landlock", true, &landlock, &confines, GET_LANDLOCK),
+            finding("seccomp", true, seccomp, "refuses dangerous system calls", GET_SECCOMP),
+            finding(
+                "supervisor",
+                true,
+                supervisor,
+                "holds connections to the allowed domains",
+                GET_SUPERVISOR,
+            ),
+            finding(
+                "namespaces",
+                false,
+                namespaces,
+                "add read-only mounts, a private /tmp and private processes",
+                "This is usual in a container. Only a path rule inside a writable folder needs them",
+            ),
+            finding(
+                "cgroup",
+                false,
+                &self.cgroup,
+                "makes the memory and process limits hard",
+                "Limits are sampled instead. For hard ones: systemd-run --user --scope -p Delegate=yes rune ...",
+            ),
+        ]
+    }
+}

@@ -1,0 +1,191 @@
+//! A policy, ready to be enforced.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use url::Url;
+
+use crate::capture::Capture;
+use crate::net::Egress;
+use crate::paths::{Files, Keeper, Scratch, resolve};
+use crate::plan::Plan;
+use crate::pool::{ABI_CEILING, Pool, Recipe, abi_ceiling};
+use crate::protocol::Job;
+use crate::{
+    Access, Command, Denial, Entry, Error, FileError, Finding, Finished, HostError, Policy, Report, Route,
+    Streams,
+};
+
+/// Runs commands and opens files under one policy. Dropping it ends its processes and removes its scratch folder.
+pub struct Sandbox {
+    policy: Policy,
+    plan: Plan,
+    egress: OnceLock<Arc<Egress>>,
+    keeper: Keeper,
+    // Dropped in this order: processes end before their folder goes.
+    pool: Pool,
+    scratch: OnceLock<Scratch>,
+}
+
+impl Sandbox {
+    /// Checks and compiles the policy. Starts no process and makes no folder.
+    pub fn new(policy: Policy) -> Result<Self, Error> {
+        let plan = Plan::compile(&policy)?;
+        let (egress, scratch) = (OnceLock::new(), OnceLock::new());
+        Ok(Self { policy, plan, egress, keeper: Keeper::default(), pool: Pool::default(), scratch })
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Probes the host, and fails if it lacks a protection that `allow_missing` doesn't list.
+    ///
+    /// This blanks the process's arguments, which may hold a key: read them before.
+    pub async fn prepare(&self) -> Result<(), Error> {
+        if !self.policy.unrestricted {
+            self.pool.put_back(self.pool.take(self.recipe()?).await?);
+        }
+        Ok(())
+    }
+
+    pub fn report(&self) -> Report {
+        match self.pool.host() {
+            _ if self.policy.unrestricted => Report::lifted(),
+            Some(host) => host.report(&self.policy, &self.plan.rules),
+            None => Report::default(),
+        }
+    }
+
+    /// Each way in which the sandbox differs from what the policy says. Complete after [`Self::prepare`].
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.plan.warnings.clone();
+        if let Some(host) = self.pool.host().filter(|_| !self.policy.unrestricted) {
+            warnings.extend(host.warnings(&self.policy, &self.plan.rules));
+            warnings.extend(abi_ceiling().map(|abi| format!("{ABI_CEILING} holds Landlock to ABI {abi}")));
+        }
+        warnings
+    }
+
+    /// What [`Self::prepare`] found on this host, even if it then failed.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.pool.host().map(|host| host.findings()).unwrap_or_default()
+    }
+
+    /// The run's private folder, made on first use. Commands and file tools can read and write it.
+    pub fn scratch(&self) -> io::Result<&Path> {
+        if let Some(scratch) = self.scratch.get() {
+            return Ok(scratch.path());
+        }
+        let made = Scratch::new()?;
+        Ok(self.scratch.get_or_init(|| made).path())
+    }
+
+    /// Checks a shell line against the allowed commands.
+    pub fn check_line(&self, line: &str) -> Result<(), Denial> {
+        if self.policy.unrestricted { Ok(()) } else { self.plan.commands.check_line(line) }
+    }
+
+    /// Checks a program and its arguments against the allowed commands.
+    pub fn check_argv(&self, argv: &[OsString]) -> Result<(), Denial> {
+        if self.policy.unrestricted { Ok(()) } else { self.plan.commands.check_argv(argv) }
+    }
+
+    /// Runs a command, whether or not the allowed commands list it. When its first process ends, so do all others.
+    ///
+    /// Dropping the future kills them too, and still restores the protected files.
+    pub async fn run(&self, command: Command) -> Result<Finished, Error> {
+        let cwd = resolve(&self.plan.workspace.join(command.cwd.unwrap_or_default()));
+        if !cwd.is_dir() {
+            return Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("{} is not a folder", cwd.display()),
+            )
+            .into());
+        }
+        let job =
+            Job { program: command.program, cwd: cwd.into(), env: command.env, timeout: command.timeout };
+        // Declared before the warden, so that on cancellation the processes are gone before the files are restored.
+        let mut kept = self.keeper.keep(self.plan.rules.protected())?;
+        let warden = self.pool.take(self.recipe()?).await?;
+        let (mut stdout, mut stderr, streams) = open_streams(command.streams)?;
+        let read_both = async {
+            tokio::join!(stdout.read(), stderr.read());
+            std::future::pending().await
+        };
+        let mut outcome = tokio::select! {
+            outcome = warden.link.run(&job, streams, self.egress()) => outcome?,
+            never = read_both => never,
+        };
+        if outcome.clean {
+            self.pool.put_back(warden);
+        }
+        outcome.denials.extend(kept.restore()?);
+        Ok(Finished {
+            end: outcome.end,
+            stdout: stdout.finish(),
+            stderr: stderr.finish(),
+            denials: outcome.denials,
+        })
+    }
+
+    /// Says in advance whether a path, which need not exist, is allowed. Opening it checks again.
+    pub fn check_path(&self, path: &Path, access: Access) -> Result<(), Denial> {
+        self.files().check(path, access).map(drop)
+    }
+
+    /// Opens a regular file for reading. Here and below, a relative path starts at the workspace.
+    pub fn open_file(&self, path: &Path) -> Result<File, FileError> {
+        self.files().open(path)
+    }
+
+    /// A folder's entries, sorted by name.
+    pub fn list_dir(&self, path: &Path) -> Result<Vec<Entry>, FileError> {
+        self.files().list(path)
+    }
+
+    /// Replaces a file at once, keeping its mode, or makes it and its folders. Returns its real path.
+    pub fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, FileError> {
+        self.files().write(path, bytes)
+    }
+
+    /// Checks a URL's host against the allowed domains, resolves it once, and screens the addresses.
+    pub async fn resolve_host(&self, url: &Url) -> Result<Route, HostError> {
+        self.egress().route(url).await
+    }
+
+    fn recipe(&self) -> io::Result<Recipe<'_>> {
+        Ok(Recipe { policy: &self.policy, plan: &self.plan, scratch: self.scratch()? })
+    }
+
+    fn files(&self) -> Files<'_> {
+        let rules = (!self.policy.unrestricted).then_some(&self.plan.rules);
+        Files { workspace: &self.plan.workspace, scratch: self.scratch.get().map(Scratch::path), rules }
+    }
+
+    fn egress(&self) -> &Arc<Egress> {
+        let domains = || (!self.policy.unrestricted).then(|| self.plan.domains.clone());
+        self.egress.get_or_init(|| Arc::new(Egress::new(domains())))
+    }
+}
+
+/// Returns the readers of both outputs, and the command's own three streams.
+fn open_streams(streams: Streams) -> io::Result<(Capture, Capture, [OwnedFd; 3])> {
+    let given = match streams {
+        Streams::Capture { limit } => {
+            let ((stdout, out), (stderr, err)) = (Capture::new(limit)?, Capture::new(limit)?);
+            return Ok((stdout, stderr, [File::open("/dev/null")?.into(), out, err]));
+        }
+        Streams::Inherit => [
+            io::stdin().as_fd().try_clone_to_owned()?,
+            io::stdout().as_fd().try_clone_to_owned()?,
+            io::stderr().as_fd().try_clone_to_owned()?,
+        ],
+        Streams::Given { stdin, stdout, stderr } => [stdin, stdout, stderr],
+    };
+    Ok((Capture::default(), Capture::default(), given))
+}

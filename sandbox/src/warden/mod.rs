@@ -1,0 +1,177 @@
+//! The warden: a second, small process of Rune's own executable that runs commands, one at a time.
+//!
+//! It holds no secret, sets up the confinement once, adopts every orphan, and outlives Rune just long enough to
+//! end them. Its main thread watches the command. The launcher thread, which alone is under the seccomp filters,
+//! starts it. The supervisor thread answers the system calls that those filters hand over.
+
+mod filters;
+mod launcher;
+mod mounts;
+mod namespaces;
+mod ruleset;
+mod supervisor;
+mod syscalls;
+mod tree;
+mod watchdog;
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use launcher::Launcher;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, setsid};
+use supervisor::{Listeners, Supervisor};
+pub(crate) use syscalls::check_syscall_names;
+use watchdog::Watchdog;
+
+use crate::denial::Denials;
+use crate::error::During;
+use crate::protocol::{Abilities, Confinement, Failure, Incoming, Job, Outcome, Outgoing, Ready, Setup};
+use crate::{End, sys};
+
+/// A process is a warden if this is both its name and a variable in its environment.
+pub(crate) const NAME: &str = "rune-warden";
+/// The first Landlock ABI that keeps signals inside the sandbox.
+pub(crate) const SCOPED_ABI: u8 = 6;
+
+/// Serves Rune, whose socket is standard input, until it hangs up.
+pub(crate) fn serve() -> io::Result<()> {
+    sys::start_afresh()?;
+    // A signal meant for Rune or its process group must leave the warden alive to clean up.
+    setsid()?;
+    SigSet::all().thread_block()?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (setup, _) = Incoming::default().receive::<Setup>(&socket)?;
+    let (mut warden, abilities, proxy) = match Warden::start(setup) {
+        Ok(started) => started,
+        Err(failure) => return Outgoing::new(&Ready::Err(failure), &[])?.send(&socket),
+    };
+    Outgoing::new(&Ready::Ok(abilities), proxy.as_ref().map(AsFd::as_fd).as_slice())?.send(&socket)?;
+    drop(proxy);
+    loop {
+        let (job, streams) = Incoming::default().receive::<Job>(&socket)?;
+        let streams = streams.try_into().map_err(|_| io::Error::other("a job needs three streams"))?;
+        let end = warden.run(job, streams, &socket);
+        let clean = tree::end_all();
+        let end = warden.watchdog.as_mut().and_then(Watchdog::last_look).map_or(end?, End::Limit);
+        Outgoing::new(&Outcome { end, denials: warden.denials.take(), clean }, &[])?.send(&socket)?;
+    }
+}
+
+struct Warden {
+    launcher: Launcher,
+    watchdog: Option<Watchdog>,
+    child_ended: SignalFd,
+    denials: Denials,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+impl Warden {
+    fn start(Setup { env, confinement }: Setup) -> Result<(Self, Abilities, Option<TcpListener>), Failure> {
+        let lifted = || Err("the policy is lifted".into());
+        let mut abilities = Abilities { seccomp: lifted(), supervisor: lifted(), namespaces: lifted() };
+        let denials = Denials::default();
+        let (mut launcher, watchdog, proxy) = match confinement {
+            Some(confinement) => {
+                let (launcher, watchdog, proxy) = confine(confinement, &mut abilities, &denials)?;
+                (launcher, Some(watchdog), proxy)
+            }
+            None => (Launcher::start(None, || Ok(()))?.0, None, None),
+        };
+        launcher.set_environment(env, proxy.as_ref().map(TcpListener::local_addr).transpose()?);
+        prctl::set_child_subreaper(true).during("can't adopt orphans")?;
+        let child_ended =
+            SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK);
+        Ok((
+            Self { launcher, watchdog, child_ended: child_ended.during("signalfd")?, denials },
+            abilities,
+            proxy,
+        ))
+    }
+
+    /// Returns when the command's first process ends or must be ended. The rest of its tree may still run.
+    fn run(&mut self, job: Job, streams: [OwnedFd; 3], rune: &UnixStream) -> io::Result<End> {
+        let deadline = job.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        self.watchdog.iter_mut().for_each(Watchdog::begin);
+        match self.launcher.launch(job, streams)? {
+            Ok(leader) => self.watch(leader, deadline, rune),
+            Err(end) => Ok(end),
+        }
+    }
+
+    fn watch(&mut self, leader: Pid, deadline: Option<Instant>, rune: &UnixStream) -> io::Result<End> {
+        loop {
+            let wake = deadline.into_iter().chain(self.watchdog.as_ref().map(Watchdog::next_look)).min();
+            let wait =
+                wake.map(|wake| wake.saturating_duration_since(Instant::now()) + Duration::from_millis(1));
+            let wait = wait.map_or(PollTimeout::NONE, |wait| wait.try_into().unwrap_or(PollTimeout::MAX));
+            let mut events =
+                [rune.as_fd(), self.child_ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            match poll(&mut events, wait) {
+                Ok(_) | Err(nix::Error::EINTR) => {}
+                Err(errno) => return Err(errno.into()),
+            }
+            if events[0].any() != Some(false) {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            self.child_ended.read_signal()?;
+            if let Some(end) = tree::reap(leader) {
+                return Ok(end);
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(End::TimedOut);
+            }
+            if let Some(limit) = self.watchdog.as_mut().and_then(Watchdog::look_if_due) {
+                return Ok(End::Limit(limit));
+            }
+        }
+    }
+}
+
+/// Sets up all that this host allows, and notes it in `abilities`. Whether that is enough is for Rune to judge.
+fn confine(
+    confinement: Confinement,
+    abilities: &mut Abilities,
+    denials: &Denials,
+) -> Result<(Launcher, Watchdog, Option<TcpListener>), Failure> {
+    const CAP_DAC_OVERRIDE: u32 = 1 << 1;
+    if let Some(cgroup) = &confinement.cgroup {
+        crate::cgroup::join(cgroup)?;
+    }
+    let mut listeners = Listeners::of_host()?;
+    let private = namespaces::enter(&confinement).map_err(|error| Failure::Namespaces(error.to_string()))?;
+    abilities.namespaces = private.as_ref().map(drop).map_err(String::clone);
+    let private = private.ok();
+    if private.as_ref().is_some_and(|private| private.network) {
+        listeners.add_own_namespace()?;
+    }
+    let memory_folders = private.as_ref().map(|private| private.memory_folders.clone()).unwrap_or_default();
+    // From here on no command can read the warden, even without Landlock.
+    prctl::set_dumpable(false).during("can't hide the warden's memory")?;
+    prctl::set_no_new_privs().during("can't set no-new-privs")?;
+    sys::keep_only_capabilities(if confinement.override_modes { CAP_DAC_OVERRIDE } else { 0 })
+        .during("can't drop capabilities")?;
+
+    let guard_signals = private.is_none() && confinement.landlock_abi < SCOPED_ABI;
+    let ruleset = |closed| ruleset::build(&confinement, private.as_ref(), closed);
+    let (launcher, listener) = filters::start_launcher(&confinement, guard_signals, abilities, ruleset)?;
+    let watchdog = Watchdog::new(&confinement, &memory_folders);
+    let Some(listener) = listener else { return Ok((launcher, watchdog, None)) };
+    let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during("can't open the proxy's port")?;
+    nix::sys::socket::listen(&proxy, nix::sys::socket::Backlog::MAXCONN)
+        .during("can't open the proxy's port")?;
+    Supervisor::new(listener, confinement, &memory_folders, listeners, proxy.local_addr()?, denials.clone())?
+        .start()?;
+    Ok((launcher, watchdog, Some(proxy)))
+}

@@ -1,0 +1,127 @@
+//! The view of the files in a mount namespace.
+//!
+//! Landlock still decides what may be opened. Mounts add what it can't do: they make everything else read-only, hide
+//! or freeze paths inside granted folders, and give the command its own `/tmp`, `/dev/shm`, `/dev/pts` and `/proc`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
+use nix::mount::{MsFlags, mount};
+
+use crate::error::During;
+use crate::paths::{Level, Rules, exact_handle, handle, resolve};
+use crate::protocol::Confinement;
+use crate::sys::{attach_tree, clone_tree, set_mount_attributes};
+
+pub(super) const SHARED_MEMORY: &str = "/dev/shm";
+const NONE: Option<&str> = None;
+
+enum Layer {
+    /// A copy of the host's mounts, taken before anything was covered.
+    Tree {
+        tree: OwnedFd,
+        is_folder: bool,
+    },
+    /// An empty folder that only leads to the grants inside it.
+    Cover,
+    Memory,
+}
+
+/// Returns the fresh tmpfs folders.
+pub(super) fn arrange(confinement: &Confinement) -> io::Result<Vec<PathBuf>> {
+    let rules = &confinement.rules;
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).during("making mounts private")?;
+    // A policy that speaks of the host's folder gets the host's folder.
+    let memory_folders = ["/tmp", SHARED_MEMORY].map(|folder| resolve(Path::new(folder)));
+    let memory_folders: Vec<_> =
+        memory_folders.into_iter().filter(|folder| folder.is_dir() && rules.rule(folder).is_none()).collect();
+    fresh("proc", Path::new("/proc"), "")?;
+    fresh("devpts", Path::new("/dev/pts"), "newinstance,ptmxmode=0666")?;
+    let layers = layers(rules, &memory_folders)?;
+    pin(rules)?;
+    if rules.level(Path::new("/")) != Level::Write {
+        set_mount_attributes(handle(Path::new("/"))?, MOUNT_ATTR_RDONLY).during("making / read-only")?;
+    }
+    for (path, layer) in &layers {
+        lay(path, layer, confinement.limits.tmp_mb).during(format_args!("mounting {}", path.display()))?;
+    }
+    for (path, _) in layers.iter().filter(|(_, layer)| matches!(layer, Layer::Cover)) {
+        let flags = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY;
+        mount(NONE, path, NONE, flags, NONE).during(format_args!("closing {}", path.display()))?;
+    }
+    Ok(memory_folders)
+}
+
+/// What to mount where, parents first.
+fn layers(rules: &Rules, memory_folders: &[PathBuf]) -> io::Result<BTreeMap<PathBuf, Layer>> {
+    let mut layers: BTreeMap<_, _> =
+        memory_folders.iter().map(|folder| (folder.clone(), Layer::Memory)).collect();
+    let boundaries = rules.boundaries().map(|(path, rule)| (path, rule.level));
+    for (path, level) in boundaries.chain(rules.protected().map(|path| (path, Level::Read))) {
+        let covered = path.ancestors().any(|above| layers.contains_key(above));
+        let Ok(file) = exact_handle(path) else { continue };
+        let is_folder = file.metadata()?.is_dir();
+        let (source, attributes) = match level {
+            _ if path.parent().is_none() => continue,
+            Level::Closed if is_folder => {
+                layers.insert(path.to_owned(), Layer::Cover);
+                continue;
+            }
+            // Nobody can open a device on a mount that forbids them.
+            Level::Closed => (handle(Path::new("/dev/null"))?, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV),
+            Level::Read if !covered && rules.level_around(path) == Level::Closed => continue,
+            Level::Read => (file, MOUNT_ATTR_RDONLY),
+            Level::Write => (file, 0),
+        };
+        let tree = clone_tree(source).during("open_tree")?;
+        set_mount_attributes(&tree, attributes).during("mount_setattr")?;
+        layers.insert(path.to_owned(), Layer::Tree { tree, is_folder });
+    }
+    Ok(layers)
+}
+
+/// Keeps the folders above a hidden or frozen path from being renamed, which would carry it away from its rule.
+///
+/// A mount point can't be renamed. These mounts end up buried under the writable layers, so files still move freely
+/// in and out of the folders.
+fn pin(rules: &Rules) -> io::Result<()> {
+    let guarded =
+        rules.inside_writable().map(|(path, _)| path).chain(rules.protected()).filter(|path| path.exists());
+    let above = guarded.flat_map(|path| path.ancestors().skip(1));
+    for folder in above.filter(|folder| rules.level_around(folder) == Level::Write).collect::<BTreeSet<_>>() {
+        let pinned = exact_handle(folder).and_then(|file| Ok(attach_tree(clone_tree(file)?, folder)?));
+        pinned.during(format_args!("pinning {}", folder.display()))?;
+    }
+    Ok(())
+}
+
+fn lay(path: &Path, layer: &Layer, tmp_mb: u64) -> io::Result<()> {
+    // A path is missing only under a layer made here, never in a folder of the host.
+    if !path.exists() {
+        match (layer, path.parent()) {
+            (Layer::Tree { is_folder: false, .. }, Some(parent)) => {
+                fs::create_dir_all(parent).and_then(|()| File::create_new(path).map(drop))?;
+            }
+            _ => fs::create_dir_all(path)?,
+        }
+    }
+    match layer {
+        Layer::Tree { tree, .. } => Ok(attach_tree(tree, path)?),
+        Layer::Cover => fresh("tmpfs", path, "mode=0111"),
+        Layer::Memory if tmp_mb == 0 => fresh("tmpfs", path, "mode=1777"),
+        Layer::Memory => fresh("tmpfs", path, &format!("mode=1777,size={}m", tmp_mb.min(1 << 30))),
+    }
+}
+
+fn fresh(kind: &str, path: &Path, options: &str) -> io::Result<()> {
+    let flags = match kind {
+        "devpts" => MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC,
+        "proc" => MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC | MsFlags::MS_NODEV,
+        _ => MsFlags::MS_NOSUID | MsFlags::MS_NODEV,
+    };
+    mount(Some(kind), path, Some(kind), flags, Some(options)).during(format_args!("mounting {kind}"))
+}

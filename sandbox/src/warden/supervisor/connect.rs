@@ -1,0 +1,162 @@
+//! Where a command may connect to: the proxy, listed addresses, and its own servers.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{SockaddrStorage, UnixAddr, connect, getpeername};
+
+use super::listeners::Owner;
+use super::sockets::{Socket, inode_of};
+use super::{Supervisor, errno};
+use crate::net::address_denial;
+use crate::paths::{handle, location, through};
+use crate::sys::{Call, Reply};
+use crate::{Denial, DenialKind};
+
+/// Each connection under way takes a thread.
+const MAX_UNDER_WAY: usize = 512;
+/// libc tries these for every user or host lookup, and does without. Recording that would be noise.
+const LOOKUP_SERVICES: [&str; 4] =
+    ["/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/var/lib/sss"];
+
+enum Destination {
+    Inet(SocketAddr),
+    Abstract(UnixAddr),
+    /// Held open, so that its name can't be made to lead elsewhere after the check.
+    Named(File),
+}
+
+impl Supervisor {
+    /// On success, another thread answers the call.
+    pub(super) fn connect(&mut self, call: &Call) -> nix::Result<()> {
+        let socket = self.held.get(inode_of(call)?).ok_or(Errno::EISCONN)?;
+        let mut address = [0; size_of::<libc::sockaddr_storage>()];
+        let address = address.get_mut(..call.int(2) as usize).ok_or(Errno::EINVAL)?;
+        self.memory(call, false)?.read_exact_at(address, call.args[1]).map_err(|_| Errno::EFAULT)?;
+        let (family, rest) = address.split_first_chunk().ok_or(Errno::EINVAL)?;
+        let destination = match (i32::from(u16::from_ne_bytes(*family)), rest) {
+            (family, _) if family != socket.family => return Err(Errno::EAFNOSUPPORT),
+            (libc::AF_UNIX, [0, name @ ..]) => self.judge_abstract(name)?,
+            (libc::AF_UNIX, path) => {
+                self.judge_named(call, path.split(|byte| *byte == 0).next().unwrap_or(path))?
+            }
+            (family, rest) => self.judge_inet(parse_inet(family, rest).ok_or(Errno::EINVAL)?)?,
+        };
+        if Arc::strong_count(&self.held) > MAX_UNDER_WAY {
+            return Err(Errno::EAGAIN);
+        }
+        let (calls, held, call) = (self.calls.clone(), self.held.clone(), *call);
+        let finish = move || {
+            let result = destination.dial(&socket);
+            let under_way = (result == Err(Errno::EINPROGRESS)).then(|| socket.clone());
+            // The copy goes first: the peer must see the end of the stream as soon as the command closes it.
+            if result.is_ok() {
+                held.release(socket.inode);
+            }
+            drop(socket);
+            calls.answer(&call, result.map(|()| Reply::Return(0)));
+            if let Some(socket) = under_way.filter(|socket| connects(socket)) {
+                held.release(socket.inode);
+            }
+        };
+        std::thread::Builder::new().stack_size(128 << 10).spawn(finish).map(drop).map_err(errno)
+    }
+
+    fn judge_inet(&mut self, address: SocketAddr) -> nix::Result<Destination> {
+        let plain = SocketAddr::new(address.ip().to_canonical(), address.port());
+        if plain == self.proxy || self.domains.lists(plain) {
+            return Ok(Destination::Inet(address));
+        }
+        let why = if plain.ip().is_loopback() {
+            match self.listeners.tcp(plain).map_err(errno)? {
+                Owner::Command => return Ok(Destination::Inet(address)),
+                // No denial: waiting for a server of one's own to come up looks just like this.
+                Owner::Nobody => return Err(Errno::ECONNREFUSED),
+                Owner::Host => "is a service outside the sandbox",
+            }
+        } else {
+            "is not a listed address, and other hosts are reached through the proxy in HTTPS_PROXY"
+        };
+        self.denials.record(address_denial(plain, why));
+        Err(Errno::EACCES)
+    }
+
+    fn judge_abstract(&mut self, name: &[u8]) -> nix::Result<Destination> {
+        match self.listeners.abstract_unix(name).map_err(errno)? {
+            Owner::Command => UnixAddr::new_abstract(name).map(Destination::Abstract),
+            Owner::Nobody => Err(Errno::ECONNREFUSED),
+            Owner::Host => Err(self.refuse_unix(format!("@{}", name.escape_ascii()))),
+        }
+    }
+
+    fn judge_named(&self, call: &Call, path: &[u8]) -> nix::Result<Destination> {
+        let start = if path.starts_with(b"/") { "root" } else { "cwd/" };
+        let path = [format!("/proc/{}/{start}", call.thread).as_bytes(), path].concat();
+        let file = handle(Path::new(OsStr::from_bytes(&path))).map_err(errno)?;
+        let (found, real) = (file.metadata().map_err(errno)?, location(&file).map_err(errno)?);
+        // An older socket was moved in from a writable folder of the host.
+        let older = found.created().ok().zip(self.born).is_some_and(|(made, born)| made < born);
+        if self.private_devices.contains(&found.dev()) || (real.starts_with(&self.scratch) && !older) {
+            Ok(Destination::Named(file))
+        } else if !found.file_type().is_socket()
+            || LOOKUP_SERVICES.iter().any(|folder| real.starts_with(folder))
+        {
+            Err(Errno::ECONNREFUSED)
+        } else {
+            Err(self.refuse_unix(real.display().to_string()))
+        }
+    }
+
+    fn refuse_unix(&self, target: String) -> Errno {
+        let reason =
+            format!("the socket {target} is closed: a command may only reach its own, under $TMPDIR");
+        let fix = "none: put the socket under $TMPDIR".into();
+        self.denials.record(Denial { kind: DenialKind::Network, target, fix, reason });
+        Errno::EACCES
+    }
+}
+
+impl Destination {
+    fn dial(&self, socket: &Socket) -> nix::Result<()> {
+        let fd = socket.fd.as_raw_fd();
+        match self {
+            Self::Inet(address) => connect(fd, &SockaddrStorage::from(*address)),
+            Self::Abstract(name) => connect(fd, name),
+            Self::Named(file) => connect(fd, &UnixAddr::new(&through(file))?),
+        }
+    }
+}
+
+/// Waits for a non-blocking connection to succeed or fail.
+fn connects(socket: &Socket) -> bool {
+    let _ = poll(&mut [PollFd::new(socket.fd.as_fd(), PollFlags::POLLOUT)], PollTimeout::NONE);
+    getpeername::<SockaddrStorage>(socket.fd.as_raw_fd()).is_ok()
+}
+
+/// Reads what follows the family in a `sockaddr_in` or `sockaddr_in6`. "Any address" means loopback to `connect`.
+fn parse_inet(family: i32, bytes: &[u8]) -> Option<SocketAddr> {
+    let (port, rest) = bytes.split_first_chunk()?;
+    let port = u16::from_be_bytes(*port);
+    if family == libc::AF_INET {
+        let address = Ipv4Addr::from(*rest.first_chunk::<4>()?);
+        return Some((if address.is_unspecified() { Ipv4Addr::LOCALHOST } else { address }, port).into());
+    }
+    let (address, scope) = rest.get(4..)?.split_first_chunk::<16>()?;
+    let address = match Ipv6Addr::from(*address).to_canonical() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.to_ipv6_mapped(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST,
+        _ => Ipv6Addr::from(*address),
+    };
+    Some(
+        SocketAddrV6::new(address, port, 0, scope.first_chunk().map_or(0, |id| u32::from_ne_bytes(*id)))
+            .into(),
+    )
+}

@@ -1,0 +1,110 @@
+//! Answers the system calls that a filter can't judge alone.
+//!
+//! The supervisor makes each of a command's sockets and keeps a copy until it is connected or listening. So it can
+//! connect the command's very socket, with its options intact, to an address that it has copied and checked. It never
+//! lets a call proceed on the strength of memory or descriptors, which another thread could change.
+
+mod connect;
+mod listeners;
+mod processes;
+mod sockets;
+
+use std::fs::{self, File};
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(super) use listeners::Listeners;
+use nix::errno::Errno;
+use sockets::Held;
+
+use crate::denial::Denials;
+use crate::net::Domains;
+use crate::protocol::Confinement;
+use crate::sys::{Call, Listener, Reply};
+
+pub(super) struct Supervisor {
+    calls: Arc<Listener>,
+    held: Arc<Held>,
+    listeners: Listeners,
+    domains: Domains,
+    proxy: SocketAddr,
+    scratch: PathBuf,
+    /// When the scratch folder was made, where the file system knows.
+    born: Option<SystemTime>,
+    /// The devices of the private tmpfs mounts.
+    private_devices: Vec<u64>,
+    denials: Denials,
+}
+
+impl Supervisor {
+    pub(super) fn new(
+        calls: Listener,
+        Confinement { domains, scratch, .. }: Confinement,
+        memory_folders: &[PathBuf],
+        listeners: Listeners,
+        proxy: SocketAddr,
+        denials: Denials,
+    ) -> io::Result<Self> {
+        let private_devices = memory_folders.iter().flat_map(fs::metadata).map(|found| found.dev()).collect();
+        let (calls, born) = (Arc::new(calls), fs::metadata(&scratch)?.created().ok());
+        Ok(Self {
+            calls,
+            held: Arc::default(),
+            listeners,
+            domains,
+            proxy,
+            scratch,
+            born,
+            private_devices,
+            denials,
+        })
+    }
+
+    pub(super) fn start(mut self) -> io::Result<()> {
+        let serve = move || {
+            loop {
+                match self.calls.receive() {
+                    Ok(call) => self.serve(&call),
+                    Err(Errno::EINTR | Errno::ENOENT) => {}
+                    // Closing the listener makes every supervised call fail.
+                    Err(_) => return,
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(serve).map(drop)
+    }
+
+    fn serve(&mut self, call: &Call) {
+        let reply = match call.number {
+            libc::SYS_socket => self.socket(call),
+            libc::SYS_socketpair => self.datagram_pair(call),
+            libc::SYS_listen => self.listen(call),
+            libc::SYS_bind => {
+                // Binding reaches nobody. But a copy held here must not keep a closed socket's port taken.
+                self.held.forget_closed();
+                Ok(Reply::Proceed)
+            }
+            libc::SYS_connect => match self.connect(call) {
+                Ok(()) => return,
+                Err(errno) => Err(errno),
+            },
+            libc::SYS_ioctl => processes::open_terminal(&self.calls, call),
+            _ => processes::judge(call),
+        };
+        self.calls.answer(call, reply);
+    }
+
+    fn memory(&self, call: &Call, write: bool) -> nix::Result<File> {
+        let memory = File::options().read(true).write(write).open(format!("/proc/{}/mem", call.thread));
+        self.calls.confirm(call)?;
+        memory.map_err(|_| Errno::EACCES)
+    }
+}
+
+fn errno(error: io::Error) -> Errno {
+    error.raw_os_error().map_or(Errno::EIO, Errno::from_raw)
+}
