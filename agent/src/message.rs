@@ -58,6 +58,18 @@ pub(crate) struct ToolCall {
     pub(crate) arguments: String,
 }
 
+impl ToolCall {
+    /// The arguments as a JSON object. None at all is an empty one.
+    pub(crate) fn parse_arguments(&self) -> Result<Value, serde_json::Error> {
+        let text = if self.arguments.trim().is_empty() { "{}" } else { &self.arguments };
+        serde_json::from_str(text).map(Value::Object)
+    }
+
+    pub(crate) fn arguments_or_text(&self) -> Value {
+        self.parse_arguments().unwrap_or_else(|_| self.arguments.as_str().into())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ToolResult {
     pub(crate) call_id: String,

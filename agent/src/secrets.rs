@@ -5,10 +5,15 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::config::Config;
 
 const MASK: &str = "[redacted]";
 /// Shorter values are placeholders such as `ollama`, and masking them would mangle ordinary text.
 const MIN_BYTES: usize = 8;
+/// What to read beyond a cut, so that a secret which straddles the cut is still recognised.
+pub(crate) const MARGIN_BYTES: usize = 4096;
 
 /// A credential from the settings. It never shows in `Debug` or serialised form.
 #[derive(Clone, Debug)]
@@ -49,9 +54,10 @@ pub(crate) fn names_a_secret(name: &str) -> bool {
 pub(crate) struct Secrets(Arc<RwLock<Vec<Secret>>>);
 
 impl Secrets {
-    /// The values of Rune's own variables that are named like credentials.
-    pub(crate) fn from_environment() -> Self {
+    /// The configured key, and the values of Rune's own variables that are named like credentials.
+    pub(crate) fn known_to(config: &Config) -> Self {
         let secrets = Self::default();
+        config.api_key.iter().for_each(|key| secrets.add(key.expose()));
         for (name, value) in std::env::vars_os() {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
                 && names_a_secret(name)
@@ -83,6 +89,19 @@ impl Secrets {
     pub(crate) fn redact_in_place(&self, text: &mut String) {
         if let Cow::Owned(clean) = self.redact(text) {
             *text = clean;
+        }
+    }
+
+    pub(crate) fn redact_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.redact_in_place(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Object(table) => {
+                let entries = std::mem::take(table).into_iter();
+                table.extend(entries.map(|(key, value)| (self.redact(&key).into_owned(), value)));
+                table.values_mut().for_each(|value| self.redact_json(value));
+            }
+            _ => {}
         }
     }
 

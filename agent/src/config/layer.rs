@@ -82,7 +82,7 @@ impl Layer {
     pub fn split_off<T: DeserializeOwned>(&mut self, keys: &[&'static str]) -> Result<T, ConfigError> {
         self.own_keys.extend(keys);
         let taken = keys.iter().filter_map(|key| Some((key.to_string(), self.remove(key)?))).collect();
-        lenient::parse(&Value::Object(taken), &[]).map_err(|message| self.error(message))
+        lenient::parse(&Value::Object(taken)).map_err(|message| self.error(message))
     }
 
     pub(super) fn origin(&self) -> &str {
@@ -106,7 +106,8 @@ impl Layer {
 
     /// This layer alone over the defaults. Errors name the layer.
     pub(super) fn read(&self) -> Result<Config, ConfigError> {
-        let config: Config = lenient::parse(&self.values, &self.own_keys).map_err(|text| self.error(text))?;
+        let config: Config =
+            lenient::parse_among(&self.values, || self.valid_keys()).map_err(|text| self.error(text))?;
         config.check_ranges().map_err(|text| self.error(text))?;
         Ok(config)
     }
@@ -119,6 +120,12 @@ impl Layer {
             lay_over(&mut merged.values, &layer.values, layer.adds_to_lists);
         }
         Ok(merged)
+    }
+
+    fn valid_keys(&self) -> Vec<String> {
+        let template = Config::template();
+        let keys = leaves(&template).into_iter().map(|(key, _)| key);
+        self.own_keys.iter().map(|key| key.to_string()).chain(keys).collect()
     }
 
     fn rename(&mut self, alias: &str, key: &str) -> Result<(), ConfigError> {
@@ -136,6 +143,20 @@ impl Layer {
 
 pub(super) fn lookup<'a>(values: &'a Value, key: &str) -> Option<&'a Value> {
     key.split('.').try_fold(values, |value, part| value.get(part))
+}
+
+/// Every dotted key that holds something other than a table, with its value.
+pub(super) fn leaves(table: &Value) -> Vec<(String, &Value)> {
+    let mut found = Vec::new();
+    for (key, value) in table.as_object().into_iter().flatten() {
+        match value {
+            Value::Object(_) => {
+                found.extend(leaves(value).into_iter().map(|(inner, leaf)| (format!("{key}.{inner}"), leaf)))
+            }
+            _ => found.push((key.clone(), value)),
+        }
+    }
+    found
 }
 
 fn lay_over(lower: &mut Value, upper: &Value, add_to_lists: bool) {

@@ -7,20 +7,37 @@ use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_json::{Number, Value};
 
-/// `more_keys` are top-level keys that the caller reads itself; they are only offered as corrections.
-pub(crate) fn parse<T: DeserializeOwned>(value: &Value, more_keys: &[&str]) -> Result<T, String> {
+pub(crate) fn parse<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    parse_among(value, Vec::new)
+}
+
+/// `other_keys` gives dotted keys that are valid elsewhere in the same document, to correct a misplaced one.
+pub(super) fn parse_among<T: DeserializeOwned>(
+    value: &Value,
+    other_keys: impl FnOnce() -> Vec<String>,
+) -> Result<T, String> {
     serde_path_to_error::deserialize(Lenient(value)).map_err(|error| {
         let path = error.path().to_string();
-        let at_top = error.path().iter().len() <= 1;
         match error.into_inner() {
             Problem::UnknownKey(key, known) => {
-                let more = if at_top { more_keys } else { &[] };
-                format!("unknown key `{path}`; {}", advice(&key, &[known, more].concat()))
+                format!("unknown key `{path}`; {}", key_advice(&key, path == key, known, &other_keys()))
             }
             Problem::Other(message) if path == "." => message,
             Problem::Other(message) => format!("`{path}`: {message}"),
         }
     })
+}
+
+fn key_advice(key: &str, at_top: bool, siblings: &[&str], others: &[String]) -> String {
+    let others = others.iter().map(String::as_str);
+    match others.clone().find(|other| other.rsplit('.').next() == Some(key)) {
+        Some(other) if other == key => format!("the nearest valid one is `{key}`, at the top level"),
+        Some(other) => format!("the nearest valid one is `{other}`"),
+        None => {
+            let top_level = others.filter(|other| at_top && !other.contains('.'));
+            advice(key, &siblings.iter().copied().chain(top_level).collect::<Vec<_>>())
+        }
+    }
 }
 
 /// The candidate that `word` is most likely a slip for.

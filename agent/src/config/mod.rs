@@ -140,6 +140,13 @@ impl Config {
         &self.origins.warnings
     }
 
+    /// The defaults as JSON, which shows every key and whether it is a list.
+    fn template() -> serde_json::Value {
+        let mut config = Self::default();
+        config.policy.allowed_tools = Some(Vec::new());
+        serde_json::to_value(config).unwrap_or_default()
+    }
+
     /// Names the first value that has the right type and still makes no sense.
     fn check_ranges(&self) -> Result<(), String> {
         const YEAR: u64 = 365 * 24 * 3600;

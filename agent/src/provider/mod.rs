@@ -1,4 +1,5 @@
 //! Talking to models: one request in, deltas out, then a whole reply or a typed error.
+#![allow(dead_code)]
 
 mod catalog;
 mod client;

@@ -1,0 +1,98 @@
+//! The history of a conversation. It only grows, except when it is compacted.
+
+use crate::message::{Image, Message, ToolResult, Turn};
+
+/// Real text has three to four bytes a token.
+const BYTES_PER_TOKEN: u64 = 4;
+const TOKENS_PER_IMAGE: u64 = 1500;
+
+#[derive(Default)]
+pub(crate) struct Conversation {
+    messages: Vec<Message>,
+    /// The latest task, which a compaction keeps word for word, and where it stands in the history.
+    task: (String, Vec<Image>),
+    task_at: usize,
+    /// The size of the next prompt: the provider's last count, plus an estimate of what came since.
+    tokens: u64,
+}
+
+impl Conversation {
+    pub(crate) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(crate) fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub(crate) fn begin_task(&mut self, message: Message) {
+        if let Message::User { text, images } = &message {
+            self.task = (text.clone(), images.clone());
+        }
+        self.task_at = self.messages.len();
+        self.push(message);
+    }
+
+    pub(crate) fn push(&mut self, message: Message) {
+        self.tokens = self.tokens.saturating_add(estimate(&message));
+        self.messages.push(message);
+    }
+
+    /// `counted` is the provider's count of the prompt and this turn together.
+    pub(crate) fn push_turn(&mut self, turn: Turn, counted: u64) {
+        self.messages.push(Message::Assistant(turn));
+        self.tokens = counted;
+    }
+
+    /// Answers the calls that a stopped run left open, so that the conversation can go on.
+    pub(crate) fn close_open_calls(&mut self) {
+        let answered =
+            self.messages.iter().rev().take_while(|message| matches!(message, Message::Tool(_))).count();
+        let Some(Message::Assistant(turn)) = self.messages.iter().rev().nth(answered) else { return };
+        for call in turn.calls.iter().skip(answered).cloned().collect::<Vec<_>>() {
+            let content = "The run ended here; this call may not have been carried out.".into();
+            self.push(Message::Tool(ToolResult {
+                call_id: call.id,
+                name: call.name,
+                content,
+                is_error: true,
+            }));
+        }
+    }
+
+    /// Puts `summary`, after the task, in place of the messages before `cut`.
+    pub(crate) fn replace_start(&mut self, cut: usize, summary: &str) {
+        let summary = format!("<summary_of_work_so_far>\n{summary}\n</summary_of_work_so_far>");
+        let (task, images) = &self.task;
+        let first = match self.task_at.checked_sub(cut) {
+            None => Message::User { text: format!("{task}\n\n{summary}"), images: images.clone() },
+            Some(_) => Message::user(summary),
+        };
+        self.task_at = self.task_at.checked_sub(cut).map_or(0, |place| place + 1);
+        self.messages.splice(..cut, [first]);
+        // Signed reasoning is bound to everything before it, which has just changed.
+        for message in &mut self.messages {
+            if let Message::Assistant(turn) = message {
+                turn.native = None;
+            }
+        }
+        self.tokens = self.messages.iter().map(estimate).sum();
+    }
+}
+
+pub(crate) fn estimate(message: &Message) -> u64 {
+    match message {
+        Message::User { text, images } => estimate_text(text) + images.len() as u64 * TOKENS_PER_IMAGE,
+        Message::Assistant(turn) => estimate_turn(turn),
+        Message::Tool(result) => estimate_text(&result.content),
+    }
+}
+
+pub(crate) fn estimate_turn(turn: &Turn) -> u64 {
+    estimate_text(&turn.text) + turn.calls.iter().map(|call| estimate_text(&call.arguments)).sum::<u64>()
+}
+
+/// A few more for the message's own framing.
+pub(crate) fn estimate_text(text: &str) -> u64 {
+    text.len() as u64 / BYTES_PER_TOKEN + 4
+}

@@ -1,0 +1,187 @@
+//! The only way to a tool: is it offered, do its arguments parse, does the policy allow it, then run it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use futures_util::stream::{self, StreamExt};
+use rune_sandbox::{Access as PathAccess, Denial, DenialKind};
+
+use crate::config::{Mode, lenient};
+use crate::event::Event;
+use crate::message::{ToolCall, ToolResult, ToolSpec};
+use crate::text;
+use crate::tools::{self, Access, AnyTool, Effect, Output, Prepared, ToolError, Workbench};
+
+const MAX_PARALLEL_READS: usize = 8;
+
+/// Decides, in `confirm` mode, on a call that the lists don't cover. The kernel's limits stay either way.
+#[async_trait]
+pub trait Approver: Send + Sync {
+    async fn approve(&self, tool: &str, subject: &str, denial: &Denial) -> bool;
+}
+
+/// With nobody to ask, the answer is no, at once.
+pub(crate) struct NobodyToAsk;
+
+#[async_trait]
+impl Approver for NobodyToAsk {
+    async fn approve(&self, _: &str, _: &str, _: &Denial) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Gate {
+    pub(crate) bench: Workbench,
+    approver: Arc<dyn Approver>,
+    tools: Vec<(String, Box<dyn AnyTool>)>,
+    offered: Vec<ToolSpec>,
+}
+
+/// What came of one reply's calls.
+#[derive(Default)]
+pub(crate) struct Round {
+    pub(crate) results: Vec<ToolResult>,
+    /// The model's reason. The calls after that one were not run.
+    pub(crate) gave_up: Option<String>,
+}
+
+/// A call, and the work that it stands for or why there is none.
+struct Pending<'a> {
+    call: &'a ToolCall,
+    prepared: Result<Prepared<'a>, ToolError>,
+}
+
+impl Gate {
+    pub(crate) fn new(bench: Workbench, approver: Arc<dyn Approver>) -> Self {
+        let tools: Vec<_> =
+            tools::built_in().into_iter().map(|tool| (tool.name().to_owned(), tool)).collect();
+        let policy = &bench.config.policy;
+        let offered = tools
+            .iter()
+            .filter(|(name, _)| policy.offers(name).is_ok())
+            .map(|(_, tool)| tool.spec())
+            .collect();
+        Self { bench, approver, tools, offered }
+    }
+
+    pub(crate) fn offered(&self) -> &[ToolSpec] {
+        &self.offered
+    }
+
+    pub(crate) fn offers(&self, name: &str) -> bool {
+        self.offered.iter().any(|tool| tool.name == name)
+    }
+
+    /// A slip in `allowed_tools` would take a tool away in silence.
+    pub(crate) fn warn_of_unknown_tools(&self) {
+        let known = || self.tools.iter().map(|(name, _)| name.as_str());
+        for name in self.bench.config.policy.allowed_tools.iter().flatten() {
+            if name != "*" && !known().any(|tool| tool == name) {
+                let nearest = lenient::nearest(name, known()).unwrap_or_default();
+                self.bench.events.warn(format!(
+                    "`allowed_tools` names `{name}`, which is no tool here; the nearest is `{nearest}`"
+                ));
+            }
+        }
+    }
+
+    /// Neighbouring calls that only read run side by side. Every other call runs alone, in order.
+    pub(crate) async fn run_all(&self, calls: &[ToolCall]) -> Round {
+        let mut pending = calls.iter().map(|call| Pending { call, prepared: self.prepare(call) }).peekable();
+        let mut round = Round::default();
+        while let Some(first) = pending.next() {
+            let may_share = first.only_reads();
+            let mut group = vec![self.run(first)];
+            while let Some(next) = pending.next_if(|next| may_share && next.only_reads()) {
+                group.push(self.run(next));
+            }
+            let finished: Vec<_> = stream::iter(group).buffered(MAX_PARALLEL_READS).collect().await;
+            for (result, effect) in finished {
+                if effect == Effect::GaveUp {
+                    round.gave_up = Some(result.content);
+                    return round;
+                }
+                round.results.push(result);
+            }
+        }
+        round
+    }
+
+    fn prepare<'a>(&'a self, call: &ToolCall) -> Result<Prepared<'a>, ToolError> {
+        let Some((name, tool)) = self.tools.iter().find(|(name, _)| *name == call.name) else {
+            let names: Vec<_> = self.offered.iter().map(|tool| tool.name.as_str()).collect();
+            let name = text::shorten(&call.name, 100);
+            return Err(ToolError::Failed(format!(
+                "there is no tool `{name}`; the tools are: {}",
+                names.join(", ")
+            )));
+        };
+        let prepared = tool.prepare(call, &self.bench);
+        match self.bench.config.policy.offers(name) {
+            Ok(()) => {
+                prepared.map_err(|problem| ToolError::Failed(format!("bad arguments for {name}: {problem}")))
+            }
+            Err(fix) => Err(ToolError::Denied(self.not_offered(name, fix, prepared.ok()))),
+        }
+    }
+
+    fn not_offered(&self, name: &str, fix: String, prepared: Option<Prepared<'_>>) -> Denial {
+        // With no list of tools, granting what this very call needs also offers the tool.
+        let unlisted = prepared.filter(|_| self.bench.config.policy.allowed_tools.is_none());
+        let fix = unlisted.and_then(|call| self.check(&call.access).err()).map_or(fix, |denial| denial.fix);
+        let reason = format!("the tool {name} is not available in this run");
+        Denial { kind: DenialKind::Tool, target: name.into(), fix, reason }
+    }
+
+    async fn run(&self, Pending { call, prepared }: Pending<'_>) -> (ToolResult, Effect) {
+        let (events, started) = (&self.bench.events, Instant::now());
+        let (id, tool) = (call.id.clone(), text::shorten(&call.name, 100).into_owned());
+        let subject = prepared.as_ref().map(|call| call.access.subject()).unwrap_or_default();
+        events.emit(Event::ToolCall {
+            id: id.clone(),
+            tool: tool.clone(),
+            subject,
+            arguments: call.arguments_or_text(),
+        });
+
+        let output = async { self.admit(&tool, prepared?).await }.await.unwrap_or_else(Output::from);
+        output.denials.iter().for_each(|denial| events.deny(&tool, denial));
+        if let Effect::Wrote(path) = &output.effect {
+            let path = path.strip_prefix(&self.bench.config.workspace).unwrap_or(path);
+            events.emit(Event::FileChanged { path: path.display().to_string() });
+        }
+        let limit = self.bench.config.max_tool_output_bytes;
+        let content = text::clip(&self.bench.secrets().redact(&output.text), limit).into_owned();
+        let (is_error, duration_ms) = (output.is_error, started.elapsed().as_millis() as u64);
+        events.emit(Event::ToolResult { id, tool, is_error, output: content.clone(), duration_ms });
+        (ToolResult { call_id: call.id.clone(), name: call.name.clone(), content, is_error }, output.effect)
+    }
+
+    async fn admit(&self, tool: &str, call: Prepared<'_>) -> Result<Output, ToolError> {
+        if let Err(denial) = self.check(&call.access) {
+            let may_ask = self.bench.config.policy.mode == Mode::Confirm;
+            if !(may_ask && self.approver.approve(tool, &call.access.subject(), &denial).await) {
+                return Err(ToolError::Denied(denial));
+            }
+        }
+        call.work.await
+    }
+
+    /// Paths and hosts are judged again where they are opened, which is the check that counts.
+    fn check(&self, access: &Access) -> Result<(), Denial> {
+        let sandbox = &self.bench.sandbox;
+        match access {
+            Access::Read(path) => sandbox.check_path(path, PathAccess::Read),
+            Access::Write(path) => sandbox.check_path(path, PathAccess::Write),
+            Access::Execute(line) => sandbox.check_line(line),
+            Access::Fetch(_) | Access::EndRun => Ok(()),
+        }
+    }
+}
+
+impl Pending<'_> {
+    fn only_reads(&self) -> bool {
+        matches!(self.prepared, Ok(Prepared { access: Access::Read(_) | Access::Fetch(_), .. }))
+    }
+}

@@ -1,0 +1,114 @@
+//! The loop: check the limits, call the model, run the tools, repeat.
+
+use crate::agent::Agent;
+use crate::compact::{Compactor, Trigger};
+use crate::conversation::{estimate_text, estimate_turn};
+use crate::event::Event;
+use crate::limits::Meter;
+use crate::message::{Message, ToolCall, Usage};
+use crate::outcome::Stop;
+use crate::provider::{ErrorClass, Finish, Initiator, Reply, Request};
+
+pub(crate) struct Run<'a> {
+    pub(crate) agent: &'a mut Agent,
+    pub(crate) meter: &'a mut Meter,
+}
+
+impl Run<'_> {
+    pub(crate) async fn until_answered(mut self) -> Result<String, Stop> {
+        loop {
+            self.meter.check(&self.agent.gate.bench.config)?;
+            self.compact(Trigger::Threshold).await?;
+            let reply = self.ask().await?;
+            let (text, calls) = self.accept(reply)?;
+            if calls.is_empty() {
+                return Ok(text);
+            }
+            let round = self.agent.gate.run_all(&calls).await;
+            self.meter.note_calls(&calls, &round.results);
+            round.results.into_iter().for_each(|result| self.agent.history.push(Message::Tool(result)));
+            if let Some(reason) = round.gave_up {
+                return Err(Stop::GaveUp(reason));
+            }
+        }
+    }
+
+    /// One step. A prompt that overflows is compacted and sent again, while there is anything to compact.
+    async fn ask(&mut self) -> Result<Reply, Stop> {
+        self.agent.gate.bench.events.emit(Event::Step { step: self.meter.steps + 1 });
+        loop {
+            let Agent { model, gate, system, history } = &*self.agent;
+            let request = Request {
+                model: None,
+                system,
+                messages: history.messages(),
+                tools: gate.offered(),
+                output_schema: None,
+                initiator: if self.meter.steps == 0 { Initiator::User } else { Initiator::Agent },
+                deadline: self.meter.deadline,
+            };
+            match model.ask(request, &gate.bench.events).await {
+                Err(error) if error.class == ErrorClass::Overflow => {
+                    if !self.compact(Trigger::Overflow).await? {
+                        let advice = "set `context_window` to the model's, and larger input goes to a file";
+                        return Err(Stop::Failed(format!(
+                            "the task doesn't fit the context ({advice}): {error}"
+                        )));
+                    }
+                }
+                reply => return Ok(reply?),
+            }
+        }
+    }
+
+    /// Counts a reply and adds it to the history, unless it is less than whole.
+    fn accept(&mut self, reply: Reply) -> Result<(String, Vec<ToolCall>), Stop> {
+        let usage = reply.usage.unwrap_or_else(|| self.estimate_usage(&reply));
+        let (flaw, Reply { turn, model, .. }) = (flaw(&reply), reply);
+        self.meter.steps += 1;
+        self.meter.spend(usage);
+        self.meter.model = Some(model.clone());
+        let is_answer = flaw.is_none() && turn.calls.is_empty();
+        self.agent.gate.bench.events.emit(Event::Reply { text: turn.text.clone(), is_answer, model, usage });
+        if let Some(flaw) = flaw {
+            return Err(Stop::Failed(flaw.into()));
+        }
+        let said = (turn.text.clone(), turn.calls.clone());
+        self.agent.history.push_turn(turn, usage.tokens());
+        Ok(said)
+    }
+
+    /// Without this, a server that reports no usage would switch off the token budget and compaction.
+    fn estimate_usage(&self, reply: &Reply) -> Usage {
+        let Agent { gate, system, history, .. } = &*self.agent;
+        gate.bench.events.warn("the server reports no token usage, so the counts are estimates");
+        let preamble = if history.messages().len() == 1 { estimate_text(system) } else { 0 };
+        Usage {
+            input_tokens: history.tokens() + preamble,
+            output_tokens: estimate_turn(&reply.turn),
+            ..Usage::default()
+        }
+    }
+
+    /// A replay has no context to fill.
+    async fn compact(&mut self, trigger: Trigger) -> Result<bool, Stop> {
+        let Agent { model, gate, history, .. } = &mut *self.agent;
+        let Some(client) = model.client() else { return Ok(false) };
+        let compactor = Compactor { config: &gate.bench.config, client, events: &gate.bench.events };
+        compactor.run(history, self.meter, trigger).await
+    }
+}
+
+fn flaw(reply: &Reply) -> Option<&'static str> {
+    match reply.finish {
+        Finish::Cut => {
+            Some("the reply was cut off at the model's output limit; raise `max_tokens`, or ask for less")
+        }
+        Finish::Filtered => Some("the provider's content filter stopped the reply"),
+        Finish::Refused => Some("the model refused the task"),
+        Finish::Complete if reply.turn.calls.is_empty() && reply.turn.text.trim().is_empty() => {
+            Some("the model's answer is empty")
+        }
+        Finish::Complete => None,
+    }
+}

@@ -1,0 +1,99 @@
+//! `write_file` and `apply_patch`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::replace::{self, Ending};
+use super::{Access, Effect, Output, Tool, ToolError, Workbench};
+
+const MAX_PATCHED_BYTES: u64 = 16 << 20;
+/// How much of a file is read to learn its line ending.
+const SAMPLE_BYTES: u64 = 64 << 10;
+
+pub(super) struct WriteFile;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WriteArgs {
+    path: PathBuf,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    type Args = WriteArgs;
+    const NAME: &str = "write_file";
+    const DESCRIPTION: &str = "Create a file, with its folders, or replace all of it.";
+
+    fn access(args: &WriteArgs) -> Access {
+        Access::Write(args.path.clone())
+    }
+
+    async fn run(
+        &self,
+        WriteArgs { path, content }: WriteArgs,
+        bench: &Workbench,
+    ) -> Result<Output, ToolError> {
+        bench
+            .blocking(move |bench, _| {
+                let old = read_start(bench, &path, SAMPLE_BYTES).unwrap_or_default();
+                let bytes = match Ending::of_first_line(&old) {
+                    Some(Ending::Crlf) => Ending::Crlf.apply(&content),
+                    _ => content,
+                };
+                let report = format!("Wrote {} bytes to {}", bytes.len(), path.display());
+                write(bench, &path, bytes.as_bytes(), report)
+            })
+            .await
+    }
+}
+
+pub(super) struct ApplyPatch;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct PatchArgs {
+    path: PathBuf,
+    /// Exact text that occurs once in the file
+    search: String,
+    replace: String,
+}
+
+impl Tool for ApplyPatch {
+    type Args = PatchArgs;
+    const NAME: &str = "apply_patch";
+    const DESCRIPTION: &str = "Replace one piece of text in a file.";
+
+    fn access(args: &PatchArgs) -> Access {
+        Access::Write(args.path.clone())
+    }
+
+    async fn run(&self, args: PatchArgs, bench: &Workbench) -> Result<Output, ToolError> {
+        bench
+            .blocking(move |bench, _| {
+                let fail = |problem: &str| {
+                    ToolError::Failed(format!("{} is unchanged: {problem}", args.path.display()))
+                };
+                let old = read_start(bench, &args.path, MAX_PATCHED_BYTES + 1)?;
+                if old.len() as u64 > MAX_PATCHED_BYTES {
+                    return Err(fail("apply_patch takes files of 16 MiB at most"));
+                }
+                let (new, line) = replace::once(&old, &args.search, &args.replace, bench.secrets())
+                    .map_err(|problem| fail(&problem))?;
+                write(bench, &args.path, &new, format!("Edited {} at line {line}", args.path.display()))
+            })
+            .await
+    }
+}
+
+fn read_start(bench: &Workbench, path: &Path, limit: u64) -> Result<Vec<u8>, ToolError> {
+    let file = bench.sandbox.open_file(path).map_err(|error| ToolError::at(path, error))?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).map_err(|error| ToolError::at(path, error))?;
+    Ok(bytes)
+}
+
+fn write(bench: &Workbench, path: &Path, bytes: &[u8], report: String) -> Result<Output, ToolError> {
+    let real = bench.sandbox.write_file(path, bytes).map_err(|error| ToolError::at(path, error))?;
+    Ok(Output { effect: Effect::Wrote(real), ..report.into() })
+}

@@ -1,0 +1,110 @@
+//! `execute_cmd`, and the report on a command that the model reads.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rune_sandbox::{Access as PathAccess, Captured, Command, End, Limit, Streams};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Access, Output, Tool, ToolError, Workbench};
+use crate::secrets::MARGIN_BYTES;
+use crate::text;
+
+/// Room for the labels of the two streams.
+const LABEL_BYTES: usize = 24;
+const SHOWN_DENIALS: usize = 5;
+
+pub(super) struct ExecuteCmd;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    cmd: String,
+    cwd: Option<PathBuf>,
+    timeout_secs: Option<u64>,
+}
+
+impl Tool for ExecuteCmd {
+    type Args = Args;
+    const NAME: &str = "execute_cmd";
+    const DESCRIPTION: &str =
+        "Run a shell command line in the sandbox, with no input. Gives its exit status and output.";
+
+    fn access(args: &Args) -> Access {
+        Access::Execute(args.cmd.clone())
+    }
+
+    async fn run(&self, args: Args, bench: &Workbench) -> Result<Output, ToolError> {
+        let mut command = Command::shell(args.cmd);
+        if let Some(cwd) = args.cwd {
+            let folder = bench.config.workspace.join(&cwd);
+            bench.sandbox.check_path(&folder, PathAccess::Read).map_err(ToolError::Denied)?;
+            if !folder.is_dir() {
+                return Err(ToolError::Failed(format!("`cwd` {} is not a folder", cwd.display())));
+            }
+            command.cwd = Some(folder);
+        }
+        let most = bench.config.timeout_secs;
+        let seconds = args.timeout_secs.filter(|asked| *asked > 0).map_or(most, |asked| asked.min(most));
+        bench.run_command(command, seconds).await.map_err(|error| ToolError::Failed(error.to_string()))
+    }
+}
+
+impl Workbench {
+    /// Runs a command in the sandbox, and reports on it within `max_tool_output_bytes`.
+    pub(crate) async fn run_command(
+        &self,
+        mut command: Command,
+        seconds: u64,
+    ) -> Result<Output, rune_sandbox::Error> {
+        let limit = self.config.max_tool_output_bytes;
+        command.timeout = Some(Duration::from_secs(seconds));
+        command.streams = Streams::Capture { limit: limit + 2 * MARGIN_BYTES };
+        let finished = self.sandbox.run(command).await?;
+
+        let mut report = self.describe_end(&finished.end, seconds);
+        report
+            .extend(finished.denials.iter().take(SHOWN_DENIALS).map(|denial| format!("\nDENIED: {denial}")));
+        let room = limit.saturating_sub(report.len() + LABEL_BYTES);
+        // Each stream may use what the other leaves.
+        let stderr_half = self.show_stream(&finished.stderr, room / 2);
+        let stdout = self.show_stream(&finished.stdout, room.saturating_sub(stderr_half.len()));
+        let stderr = self.show_stream(&finished.stderr, room.saturating_sub(stdout.len()));
+        for (label, shown) in [("stdout", stdout), ("stderr", stderr)] {
+            if !shown.is_empty() {
+                report += &format!("\n[{label}]\n{}", shown.strip_suffix('\n').unwrap_or(&shown));
+            }
+        }
+        Ok(Output {
+            is_error: !matches!(finished.end, End::Exited(0)),
+            denials: finished.denials,
+            ..report.into()
+        })
+    }
+
+    fn describe_end(&self, end: &End, seconds: u64) -> String {
+        let policy = &self.config.policy;
+        match end {
+            End::Exited(status) => format!("exit status {status}"),
+            End::Signalled(signal) => format!("killed by signal {signal}"),
+            End::TimedOut => format!("killed: timed out after {seconds} s (timeout_secs)"),
+            End::Limit(Limit::Memory) => {
+                format!("killed: over the memory limit of {} MB (max_memory_mb)", policy.max_memory_mb)
+            }
+            End::Limit(Limit::Pids) => {
+                format!("killed: over the limit of {} processes (max_pids)", policy.max_pids)
+            }
+            End::Limit(Limit::Tmp) => {
+                format!("killed: over the limit of {} MB of temporary files (max_tmp_mb)", policy.max_tmp_mb)
+            }
+        }
+    }
+
+    fn show_stream(&self, stream: &Captured, limit: usize) -> String {
+        let clean = |bytes: &[u8]| self.secrets().redact(&text::decode(bytes)).into_owned();
+        match stream.omitted {
+            0 => text::clip(&clean(&[&stream.head[..], &stream.tail].concat()), limit).into_owned(),
+            gap => text::clip_parts(&clean(&stream.head), gap, &clean(&stream.tail), limit),
+        }
+    }
+}

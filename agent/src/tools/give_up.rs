@@ -1,0 +1,36 @@
+//! `give_up`: the model's way to fail the build.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Access, Effect, Output, Tool, ToolError, Workbench};
+use crate::message::ToolCall;
+
+pub(super) struct GiveUp;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    reason: String,
+}
+
+impl Tool for GiveUp {
+    type Args = Args;
+    const NAME: &str = "give_up";
+    const DESCRIPTION: &str =
+        "End the run as failed, when the task can't be done. Say what stands in the way.";
+
+    /// Any arguments serve. Sent back over a slip in them, a model might apologise in an answer, and exit 0.
+    fn parse(call: &ToolCall) -> Result<Args, String> {
+        let given =
+            serde_json::from_str::<Args>(&call.arguments).ok().filter(|args| !args.reason.trim().is_empty());
+        Ok(given.unwrap_or_else(|| Args { reason: format!("the model gave up {}", call.arguments) }))
+    }
+
+    fn access(_: &Args) -> Access {
+        Access::EndRun
+    }
+
+    async fn run(&self, args: Args, _: &Workbench) -> Result<Output, ToolError> {
+        Ok(Output { effect: Effect::GaveUp, ..args.reason.into() })
+    }
+}

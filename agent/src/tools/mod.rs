@@ -1,0 +1,176 @@
+//! What a tool is, and the built-in ones.
+
+mod bench;
+mod edit;
+mod execute;
+mod fetch;
+mod give_up;
+mod lines;
+mod read;
+mod replace;
+mod search;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use futures_util::future::BoxFuture;
+use rune_sandbox::{Denial, FileError};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub(crate) use bench::Workbench;
+
+use crate::config::lenient;
+use crate::message::{ToolCall, ToolSpec};
+
+pub(crate) fn built_in() -> Vec<Box<dyn AnyTool>> {
+    vec![
+        Box::new(read::ReadFile),
+        Box::new(read::ListDir),
+        Box::new(search::SearchFiles),
+        Box::new(edit::WriteFile),
+        Box::new(edit::ApplyPatch),
+        Box::new(execute::ExecuteCmd),
+        Box::new(fetch::FetchUrl),
+        Box::new(give_up::GiveUp),
+    ]
+}
+
+pub(crate) trait Tool: Send + Sync {
+    /// Its doc comments are the descriptions that the model reads.
+    type Args: DeserializeOwned + JsonSchema + Send + 'static;
+    const NAME: &str;
+    const DESCRIPTION: &str;
+
+    fn parse(call: &ToolCall) -> Result<Self::Args, String> {
+        let arguments =
+            call.parse_arguments().map_err(|error| format!("they must be a JSON object: {error}"))?;
+        lenient::parse(&arguments)
+    }
+
+    fn access(args: &Self::Args) -> Access;
+
+    fn run(
+        &self,
+        args: Self::Args,
+        bench: &Workbench,
+    ) -> impl Future<Output = Result<Output, ToolError>> + Send;
+}
+
+/// What a call needs. The gate judges this before the call runs.
+pub(crate) enum Access {
+    Read(PathBuf),
+    Write(PathBuf),
+    Execute(String),
+    Fetch(String),
+    EndRun,
+}
+
+impl Access {
+    pub(crate) fn subject(&self) -> String {
+        match self {
+            Self::Read(path) | Self::Write(path) => path.display().to_string(),
+            Self::Execute(text) | Self::Fetch(text) => text.clone(),
+            Self::EndRun => String::new(),
+        }
+    }
+}
+
+/// A tool with its argument type hidden, as the gate holds it.
+pub(crate) trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn spec(&self) -> ToolSpec;
+    fn prepare<'a>(&'a self, call: &ToolCall, bench: &'a Workbench) -> Result<Prepared<'a>, String>;
+}
+
+pub(crate) struct Prepared<'a> {
+    pub(crate) access: Access,
+    /// Does nothing until it is awaited.
+    pub(crate) work: BoxFuture<'a, Result<Output, ToolError>>,
+}
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: T::NAME.into(),
+            description: T::DESCRIPTION.into(),
+            parameters: schema_of::<T::Args>(),
+        }
+    }
+
+    fn prepare<'a>(&'a self, call: &ToolCall, bench: &'a Workbench) -> Result<Prepared<'a>, String> {
+        let args = T::parse(call)?;
+        Ok(Prepared { access: T::access(&args), work: Box::pin(self.run(args, bench)) })
+    }
+}
+
+/// Only the keywords that every provider takes. An optional argument is left out, not null.
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let mut properties = schema["properties"].take();
+    for property in properties.as_object_mut().into_iter().flat_map(|table| table.values_mut()) {
+        if let Some(first) = property["type"].get(0).cloned() {
+            property["type"] = first;
+        }
+        if let Some(keywords) = property.as_object_mut() {
+            keywords.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "minimum" | "default"));
+        }
+    }
+    json!({"type": "object", "properties": properties, "required": schema.get("required").unwrap_or(&json!([]))})
+}
+
+/// What goes back to the model, and what the run must note beside it.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) text: String,
+    pub(crate) is_error: bool,
+    pub(crate) denials: Vec<Denial>,
+    pub(crate) effect: Effect,
+}
+
+#[derive(Default, PartialEq)]
+pub(crate) enum Effect {
+    #[default]
+    None,
+    Wrote(PathBuf),
+    GaveUp,
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// A failure is a result for the model, never the end of the run.
+#[derive(Debug)]
+pub(crate) enum ToolError {
+    Failed(String),
+    Denied(Denial),
+}
+
+impl ToolError {
+    fn at(path: &Path, error: impl Into<FileError>) -> Self {
+        match error.into() {
+            FileError::Denied(denial) => Self::Denied(denial),
+            FileError::Io(error) => Self::Failed(format!("{}: {error}", path.display())),
+        }
+    }
+}
+
+impl From<ToolError> for Output {
+    fn from(error: ToolError) -> Self {
+        let (text, denials) = match error {
+            ToolError::Failed(problem) => (format!("Error: {problem}"), Vec::new()),
+            ToolError::Denied(denial) => (format!("DENIED: {denial}"), vec![denial]),
+        };
+        Self { text, is_error: true, denials, effect: Effect::None }
+    }
+}
