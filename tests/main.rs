@@ -1,1 +1,13 @@
 //! Integration tests: the real executable and the real sandbox, against servers on loopback.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
+
+mod compaction;
+mod config;
+mod execute;
+mod fetch;
+mod file_tools;
+mod input;
+mod pipe;
+mod recording;
+mod support;
+mod trust;

@@ -1,1 +1,7 @@
-//! The headless front ends.
+//! The headless front ends. They write only to the streams that they are given.
+
+mod pipe;
+mod report;
+
+pub use pipe::{Pipe, Prompt, Stdin};
+pub use report::{Format, Reporter};

@@ -1,1 +1,58 @@
-fn main() {}
+//! The `rune` executable: reads the command line and hands over to one front end.
+
+mod cli;
+mod console;
+mod demo;
+mod flags;
+mod run;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use rune_agent::{Interrupt, Signal, Stop};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::{Cli, Command};
+
+/// Lets a file tool's thread finish, so that the sandbox is cleaned up. A read of stdin may never finish.
+const SHUTDOWN_WAIT: Duration = Duration::from_millis(300);
+
+fn main() -> ExitCode {
+    rune_sandbox::init();
+    let status = match Cli::from_command_line() {
+        Ok(cli) => serve(cli).unwrap_or_else(|error| console::refuse(&Stop::Failed(format!("{error:#}")))),
+        Err(error) => console::show_usage(&error),
+    };
+    ExitCode::from(status)
+}
+
+fn serve(cli: Cli) -> anyhow::Result<u8> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().context("can't start")?;
+    let status = runtime.block_on(dispatch(cli));
+    runtime.shutdown_timeout(SHUTDOWN_WAIT);
+    status
+}
+
+async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
+    Ok(match cli.command {
+        None => run::main(cli.run, &interrupt_on_signals()?).await,
+        Some(Command::Demo(args)) => demo::main(args, &interrupt_on_signals()?).await,
+    })
+}
+
+fn interrupt_on_signals() -> anyhow::Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    for (kind, name) in
+        [(SignalKind::interrupt(), Signal::Interrupt), (SignalKind::terminate(), Signal::Terminate)]
+    {
+        let mut signals = signal(kind).with_context(|| format!("can't handle {name}"))?;
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.raise(name);
+        });
+    }
+    Ok(interrupt)
+}

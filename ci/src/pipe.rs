@@ -1,0 +1,69 @@
+//! Pipe mode: one run, from a prompt and whatever is on stdin.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rune_agent::{Config, Image, Input, Interrupt, Outcome, Stop, Task};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::report::Reporter;
+
+/// CI systems often leave stdin open with nobody writing to it.
+const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
+
+pub enum Prompt {
+    Text(String),
+    File(PathBuf),
+    Stdin,
+}
+
+/// Whether stdin is context for a prompt that came some other way.
+#[derive(Clone, Copy)]
+pub enum Stdin {
+    Ignore,
+    IfItSpeaks,
+    Wait,
+}
+
+pub struct Pipe {
+    pub prompt: Prompt,
+    pub stdin: Stdin,
+    pub images: Vec<PathBuf>,
+}
+
+impl Pipe {
+    pub async fn run(self, mut config: Config, reporter: &Reporter, interrupt: &Interrupt) -> Outcome {
+        match interrupt.guard(self.task(&mut config)).await {
+            Ok(Ok(task)) => rune_agent::run(config, task, reporter.frontend(), interrupt).await,
+            Ok(Err(stop)) => Outcome::stopped(&stop),
+            Err(signal) => Outcome::stopped(&Stop::Interrupted(signal)),
+        }
+    }
+
+    async fn task(self, config: &mut Config) -> Result<Task, Stop> {
+        let (prompt, stdin) = match self.prompt {
+            Prompt::Text(text) => (Input::text("-p", text), self.stdin),
+            Prompt::File(path) => (Input::file(&path).await?, self.stdin),
+            Prompt::Stdin => (Input::stream("stdin", tokio::io::stdin()), Stdin::Ignore),
+        };
+        let mut task = Task::new(prompt);
+        task.images = self.images.iter().map(|path| Image::read(path)).collect::<Result<_, _>>()?;
+        task.context.extend(context(stdin, config).await);
+        Ok(task)
+    }
+}
+
+async fn context(usage: Stdin, config: &mut Config) -> Option<Input> {
+    let mut stdin = BufReader::new(tokio::io::stdin());
+    match usage {
+        Stdin::Ignore => return None,
+        Stdin::Wait => {}
+        Stdin::IfItSpeaks => {
+            if tokio::time::timeout(FIRST_BYTE_WAIT, stdin.fill_buf()).await.is_err() {
+                config.warn("nothing came on stdin within 3 s, so it is left out; pass --stdin to wait, or --no-stdin");
+                return None;
+            }
+        }
+    }
+    Some(Input::stream("stdin", stdin))
+}

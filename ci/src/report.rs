@@ -1,0 +1,97 @@
+//! What a run writes: the answer or JSON on one stream, the log on the other.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rune_agent::{Config, Event, Frontend, Log, Outcome, Stop, inert};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The answer's exact text.
+    Plain,
+    /// The answer for a terminal, which must not obey escape sequences in it.
+    Terminal,
+    Json,
+    Jsonl,
+}
+
+impl Format {
+    pub fn of(config: &Config, to_terminal: bool) -> Self {
+        match (config.jsonl, config.json_output, to_terminal) {
+            (true, _, _) => Self::Jsonl,
+            (_, true, _) => Self::Json,
+            (_, _, true) => Self::Terminal,
+            _ => Self::Plain,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "result")]
+struct ResultEvent<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+}
+
+#[derive(Clone)]
+pub struct Reporter {
+    format: Format,
+    stdout: Arc<Mutex<dyn Write + Send>>,
+    log: Log,
+}
+
+impl Reporter {
+    pub fn new(format: Format, stdout: impl Write + Send + 'static, log: Log) -> Self {
+        Self { format, stdout: Arc::new(Mutex::new(stdout)), log }
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub(crate) fn frontend(&self) -> Frontend {
+        let reporter = self.clone();
+        Frontend::unattended(move |event| reporter.event(event))
+    }
+
+    fn event(&self, event: &Event) {
+        self.log.event(event);
+        if self.format == Format::Jsonl {
+            // A stream that fails here fails again on the result, which is where it counts.
+            let _ = self.write_json(event);
+        }
+    }
+
+    /// Writes the result, and gives the exit status.
+    pub fn finish(&self, mut outcome: Outcome) -> u8 {
+        let written = match (self.format, &outcome.answer) {
+            (Format::Json, _) => self.write_json(&outcome),
+            (Format::Jsonl, _) => self.write_json(&ResultEvent { outcome: &outcome }),
+            (Format::Plain, Some(answer)) => self.write_line(answer),
+            (Format::Terminal, Some(answer)) => self.write_line(&inert(answer)),
+            (Format::Plain | Format::Terminal, None) => Ok(()),
+        };
+        // A reader that has left, as `head` does, wants no more. A full disk must not cost the answer.
+        if let Err(error) = written
+            && error.kind() != io::ErrorKind::BrokenPipe
+            && outcome.exit_code == 0
+        {
+            self.log.quote(outcome.answer.as_deref().unwrap_or_default());
+            outcome.fail(&Stop::Failed(format!("can't write the result: {error}")));
+        }
+        self.log.outcome(&outcome);
+        outcome.exit_code
+    }
+
+    fn write_json(&self, value: &impl Serialize) -> io::Result<()> {
+        // CI runners look for `##[` anywhere in a line. The escape means the same to a JSON parser.
+        self.write_line(&serde_json::to_string(value)?.replace("##[", "#\\u0023["))
+    }
+
+    fn write_line(&self, text: &str) -> io::Result<()> {
+        let mut stdout = self.stdout.lock().unwrap_or_else(PoisonError::into_inner);
+        stdout.write_all(format!("{text}\n").as_bytes())?;
+        stdout.flush()
+    }
+}

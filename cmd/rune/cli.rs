@@ -1,0 +1,38 @@
+//! The shape of the command line.
+
+use clap::{Parser, Subcommand};
+
+use crate::{demo, run};
+
+const AFTER_HELP: &str = "\
+Examples:
+  rune demo
+  echo \"Fix the failing test\" | rune --json --yes -M --allow-command python3
+  make test 2>&1 | rune -p \"Why did this fail?\"
+
+Exit status:
+  0 a whole answer   1 the run failed   2 usage or configuration   3 a limit stopped it
+  4 a gate failed    5 this host can't enforce the policy          130, 143 interrupted";
+
+/// Runs an AI agent unattended, in a sandbox that holds in an unprivileged CI container.
+#[derive(Parser)]
+#[command(name = "rune", version, args_conflicts_with_subcommands = true, args_override_self = true)]
+#[command(after_help = AFTER_HELP, max_term_width = 110)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) run: run::Args,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Watch Rune fix a tiny project; needs no key
+    Demo(demo::Args),
+}
+
+impl Cli {
+    pub(crate) fn from_command_line() -> Result<Self, clap::Error> {
+        Self::try_parse()
+    }
+}

@@ -1,0 +1,82 @@
+//! `rune` with no subcommand: one run in pipe mode.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use rune_agent::{Config, Interrupt, Stop};
+use rune_ci::{Pipe, Prompt, Stdin};
+
+use crate::console;
+use crate::flags::{LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+struct InputFlags {
+    /// The task; stdin is then added as context [default: read the task from stdin]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<std::ffi::OsString>,
+    /// Read the task from a file; stdin is then added as context
+    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
+    prompt_file: Option<PathBuf>,
+    /// Wait for stdin however long it takes [default: 3 s for its first byte]
+    #[arg(long)]
+    stdin: bool,
+    /// Don't read stdin
+    #[arg(long, conflicts_with = "stdin")]
+    no_stdin: bool,
+    /// Show the model a PNG, JPEG, GIF or WebP file
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
+}
+
+impl InputFlags {
+    fn into_pipe(self) -> Result<Pipe, Stop> {
+        let stdin = match (self.stdin, self.no_stdin || io::stdin().is_terminal()) {
+            (true, _) => Stdin::Wait,
+            (_, true) => Stdin::Ignore,
+            _ => Stdin::IfItSpeaks,
+        };
+        let prompt = match (self.prompt, self.prompt_file, stdin) {
+            (Some(text), _, _) => Prompt::Text(text.to_string_lossy().into()),
+            (_, Some(path), _) => Prompt::File(path),
+            (_, _, Stdin::Ignore) => {
+                let ways = "pipe one in, or pass -p TEXT or --prompt-file FILE; `rune demo` shows a run";
+                return Err(Stop::Usage(format!("there is no prompt: {ways}")));
+            }
+            _ => Prompt::Stdin,
+        };
+        Ok(Pipe { prompt, stdin, images: self.image })
+    }
+}
+
+pub(crate) async fn main(args: Args, interrupt: &Interrupt) -> u8 {
+    let config = args.place.load(&[&args.output, &args.policy, &args.limits, &args.model]);
+    match (config, args.input.into_pipe()) {
+        (Ok(config), Ok(pipe)) => pipe_mode(config, pipe, interrupt).await,
+        (Err(error), _) => console::refuse(&error.into()),
+        (Ok(config), Err(stop)) => console::reporter(&config).finish(rune_agent::Outcome::stopped(&stop)),
+    }
+}
+
+pub(crate) async fn pipe_mode(config: Config, pipe: Pipe, interrupt: &Interrupt) -> u8 {
+    console::start_diagnostics(&config);
+    let reporter = console::reporter(&config);
+    reporter.finish(pipe.run(config, &reporter, interrupt).await)
+}

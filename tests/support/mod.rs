@@ -1,0 +1,12 @@
+//! The harness: a scratch world for each test, and a scripted server.
+
+mod bench;
+mod process;
+mod reply;
+mod server;
+
+pub use bench::{Bench, CANARY, KEY, text};
+pub use process::{Run, Running, is_running, unique_seconds, wait_for};
+pub use reply::{Reply, call, calls, fail, page, say, sh};
+pub use serde_json::{Value, json};
+pub use server::{Request, Server};

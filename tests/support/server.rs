@@ -1,0 +1,143 @@
+//! A small HTTP server on loopback that keeps what it was sent.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::Value;
+
+use super::Reply;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// How many requests came before this one.
+    pub number: usize,
+    pub path: String,
+    /// By lower-case name.
+    pub headers: HashMap<String, String>,
+    pub body: String,
+}
+
+impl Request {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    /// The names of the tools that a chat-completions request offers.
+    pub fn tools(&self) -> Vec<String> {
+        let tools = self.json()["tools"].as_array().cloned().unwrap_or_default();
+        tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// The texts of a chat-completions request's messages in one role, oldest first.
+    pub fn said_by(&self, role: &str) -> Vec<String> {
+        let messages = self.json()["messages"].as_array().unwrap().clone();
+        let text = |message: &Value| {
+            message["content"].as_str().map_or_else(|| message["content"].to_string(), String::from)
+        };
+        messages.iter().filter(|message| message["role"] == role).map(text).collect()
+    }
+}
+
+type Handler = dyn Fn(&Request) -> Reply + Send + Sync;
+
+struct State {
+    handler: Box<Handler>,
+    requests: Mutex<Vec<Request>>,
+    closed: AtomicBool,
+}
+
+pub struct Server {
+    pub address: SocketAddr,
+    state: Arc<State>,
+}
+
+impl Server {
+    pub fn start(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state =
+            Arc::new(State { handler: Box::new(handler), requests: Mutex::default(), closed: false.into() });
+        let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten().take_while(|_| !state.closed.load(Ordering::SeqCst)) {
+                let state = state.clone();
+                // Clients hang up on purpose in many tests.
+                thread::spawn(move || drop(serve(&stream, &state)));
+            }
+        });
+        server
+    }
+
+    /// Gives these replies in order, and then repeats the last.
+    pub fn scripted(script: impl IntoIterator<Item = Reply>) -> Self {
+        let script: Vec<Reply> = script.into_iter().collect();
+        Self::start(move |request| script[request.number.min(script.len() - 1)].clone())
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn last(&self) -> Request {
+        self.requests().pop().expect("the server got no request")
+    }
+
+    /// The tool results that the model has seen, oldest first.
+    #[track_caller]
+    pub fn results(&self) -> Vec<String> {
+        self.last().said_by("tool")
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.state.closed.store(true, Ordering::SeqCst);
+        // Wakes the thread that accepts.
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+fn serve(mut stream: &TcpStream, state: &State) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut reader = BufReader::new(stream);
+    while let Some(mut request) = read_request(&mut reader)? {
+        let mut requests = state.requests.lock().unwrap();
+        request.number = requests.len();
+        requests.push(request.clone());
+        drop(requests);
+
+        let reply = (state.handler)(&request).rendered(&request);
+        if reply.stalls {
+            return io::copy(&mut reader, &mut io::sink()).map(drop);
+        }
+        let body = reply.body.unwrap_or_default();
+        let headers: String =
+            reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let head =
+            format!("HTTP/1.1 {} Scripted\r\nContent-Length: {}\r\n{headers}\r\n", reply.status, body.len());
+        stream.write_all(&[head.as_bytes(), &body].concat())?;
+    }
+    Ok(())
+}
+
+fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Request>> {
+    let head: Vec<String> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(None) };
+    let fields = head.iter().skip(1).filter_map(|line| line.split_once(':'));
+    let headers: HashMap<String, String> =
+        fields.map(|(name, value)| (name.to_lowercase(), value.trim().into())).collect();
+    let mut body = String::new();
+    reader
+        .take(headers.get("content-length").map_or(0, |length| length.parse().unwrap()))
+        .read_to_string(&mut body)?;
+    Ok(Some(Request { number: 0, path: path.into(), headers, body }))
+}
