@@ -9,5 +9,6 @@ mod file_tools;
 mod input;
 mod pipe;
 mod recording;
+mod sandbox;
 mod support;
 mod trust;

@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{demo, run};
+use crate::{demo, doctor, run, sandbox};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -28,7 +28,11 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Watch Rune fix a tiny project; needs no key
-    Demo(demo::Args),
+    Demo(Box<demo::Args>),
+    /// Run one command under the policy, with no model
+    Sandbox(Box<sandbox::Args>),
+    /// Show what this host can enforce
+    Doctor(doctor::Args),
 }
 
 impl Cli {

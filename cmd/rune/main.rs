@@ -3,8 +3,10 @@
 mod cli;
 mod console;
 mod demo;
+mod doctor;
 mod flags;
 mod run;
+mod sandbox;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -38,7 +40,9 @@ fn serve(cli: Cli) -> anyhow::Result<u8> {
 async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     Ok(match cli.command {
         None => run::main(cli.run, &interrupt_on_signals()?).await,
-        Some(Command::Demo(args)) => demo::main(args, &interrupt_on_signals()?).await,
+        Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
+        Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
+        Some(Command::Doctor(args)) => doctor::main(args).await?,
     })
 }
 

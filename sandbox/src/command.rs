@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Denial;
+use crate::{Denial, Limits};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
@@ -28,9 +28,14 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn shell(line: impl Into<String>) -> Self {
+    /// Starts in the workspace, has no time limit, and keeps 64 KB of each output stream.
+    pub fn new(program: Program) -> Self {
         let streams = Streams::Capture { limit: 64 << 10 };
-        Self { program: Program::Shell(line.into()), cwd: None, timeout: None, env: Vec::new(), streams }
+        Self { program, cwd: None, timeout: None, env: Vec::new(), streams }
+    }
+
+    pub fn shell(line: impl Into<String>) -> Self {
+        Self::new(Program::Shell(line.into()))
     }
 }
 
@@ -71,6 +76,24 @@ pub enum End {
     Signalled(i32),
     TimedOut,
     Limit(Limit),
+}
+
+impl End {
+    /// In words, with the setting that ended the command.
+    pub fn describe(self, Limits { memory_mb, pids, tmp_mb }: Limits, timeout_secs: u64) -> String {
+        match self {
+            Self::Exited(status) => format!("exit status {status}"),
+            Self::Signalled(signal) => format!("killed by signal {signal}"),
+            Self::TimedOut => format!("killed: timed out after {timeout_secs} s (timeout_secs)"),
+            Self::Limit(Limit::Memory) => {
+                format!("killed: over the memory limit of {memory_mb} MB (max_memory_mb)")
+            }
+            Self::Limit(Limit::Pids) => format!("killed: over the limit of {pids} processes (max_pids)"),
+            Self::Limit(Limit::Tmp) => {
+                format!("killed: over the limit of {tmp_mb} MB of temporary files (max_tmp_mb)")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

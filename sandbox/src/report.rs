@@ -114,7 +114,7 @@ impl Host {
         names.dedup();
         Err(Error::Unenforceable(format!(
             "this host can't enforce the {} protection: {}. To run without it, pass --allow-missing {} \
-             (policy.allow_missing). `rune doctor` tells more",
+             (policy.allow_missing); `rune doctor` lists what the host has",
             names.join(" and "),
             whys.join("; "),
             names.join(" --allow-missing ")
@@ -209,7 +209,7 @@ impl Host {
                 false,
                 &self.cgroup,
                 "makes the memory and process limits hard",
-                "Limits are sampled instead. For hard ones: systemd-run --user --scope -p Delegate=yes rune ...",
+                "Limits are sampled instead. For hard ones: systemd-run --user --scope -p Delegate=yes rune",
             ),
         ]
     }

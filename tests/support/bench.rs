@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Reply, Request, Run, Running, Server};
+use super::{Host, Reply, Request, Run, Running, Server};
 
 pub const KEY: &str = "sk-test-9f8e7d6c5b4a39281706f5e4d3c2b1a0";
 /// Text that must never reach the model.
@@ -23,6 +23,8 @@ pub struct Bench {
     pub tmp: PathBuf,
     /// Rune's whole environment.
     pub env: BTreeMap<String, String>,
+    /// Set by [`super::on`].
+    pub host: Host,
     _root: TempDir,
 }
 
@@ -38,7 +40,7 @@ impl Bench {
         fs::write(&secret, CANARY).unwrap();
         let env = [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", text(&home)), ("TMPDIR", text(&tmp))];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
-        Self { work, home, outside, secret, tmp, env, _root: root }
+        Self { work, home, outside, secret, tmp, env, host: Host::Native, _root: root }
     }
 
     pub fn set_env(&mut self, name: &str, value: impl ToString) {
@@ -95,7 +97,7 @@ impl Bench {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(Self::binary());
+        let mut command = self.host.command(self);
         command.args(args);
         command
     }

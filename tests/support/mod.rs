@@ -1,11 +1,13 @@
 //! The harness: a scratch world for each test, and a scripted server.
 
 mod bench;
+mod host;
 mod process;
 mod reply;
 mod server;
 
 pub use bench::{Bench, CANARY, KEY, text};
+pub use host::{Host, on};
 pub use process::{Run, Running, is_running, unique_seconds, wait_for};
 pub use reply::{Reply, call, calls, fail, page, say, sh};
 pub use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rune_sandbox::{Access as PathAccess, Captured, Command, End, Limit, Streams};
+use rune_sandbox::{Access as PathAccess, Captured, Command, End, Streams};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -62,7 +62,7 @@ impl Workbench {
         command.streams = Streams::Capture { limit: limit + 2 * MARGIN_BYTES };
         let finished = self.sandbox.run(command).await?;
 
-        let mut report = self.describe_end(&finished.end, seconds);
+        let mut report = finished.end.describe(self.sandbox.policy().limits, seconds);
         report
             .extend(finished.denials.iter().take(SHOWN_DENIALS).map(|denial| format!("\nDENIED: {denial}")));
         let room = limit.saturating_sub(report.len() + LABEL_BYTES);
@@ -80,24 +80,6 @@ impl Workbench {
             denials: finished.denials,
             ..report.into()
         })
-    }
-
-    fn describe_end(&self, end: &End, seconds: u64) -> String {
-        let policy = &self.config.policy;
-        match end {
-            End::Exited(status) => format!("exit status {status}"),
-            End::Signalled(signal) => format!("killed by signal {signal}"),
-            End::TimedOut => format!("killed: timed out after {seconds} s (timeout_secs)"),
-            End::Limit(Limit::Memory) => {
-                format!("killed: over the memory limit of {} MB (max_memory_mb)", policy.max_memory_mb)
-            }
-            End::Limit(Limit::Pids) => {
-                format!("killed: over the limit of {} processes (max_pids)", policy.max_pids)
-            }
-            End::Limit(Limit::Tmp) => {
-                format!("killed: over the limit of {} MB of temporary files (max_tmp_mb)", policy.max_tmp_mb)
-            }
-        }
     }
 
     fn show_stream(&self, stream: &Captured, limit: usize) -> String {
