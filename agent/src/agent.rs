@@ -13,6 +13,7 @@ use crate::limits::{self, Meter};
 use crate::model::Model;
 use crate::outcome::{Outcome, Stop};
 use crate::prompt::system_prompt;
+use crate::provider::Connections;
 use crate::run::Run;
 use crate::secrets::Secrets;
 use crate::task::{Input, Intake, Task};
@@ -24,12 +25,18 @@ use crate::tools::Workbench;
 pub struct Frontend {
     pub observer: Observer,
     pub approver: Arc<dyn Approver>,
+    /// A front end with many runs gives each a clone of the same.
+    pub connections: Connections,
 }
 
 impl Frontend {
     /// A front end with nobody to ask.
     pub fn unattended(observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), approver: Arc::new(NobodyToAsk) }
+        Self {
+            observer: Arc::new(observer),
+            approver: Arc::new(NobodyToAsk),
+            connections: Connections::default(),
+        }
     }
 }
 
@@ -38,7 +45,7 @@ pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Int
     let secrets = Secrets::known_to(&config);
     let events = Events::new(frontend.observer, secrets.clone());
     config.warnings().iter().for_each(|warning| events.warn(warning));
-    match Agent::new(config, events.clone(), frontend.approver) {
+    match Agent::new(config, events.clone(), frontend.approver, &frontend.connections) {
         Ok(mut agent) => agent.run(task, interrupt).await,
         Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
     }
@@ -52,10 +59,15 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    fn new(config: Config, events: Events, approver: Arc<dyn Approver>) -> Result<Self, Stop> {
+    fn new(
+        config: Config,
+        events: Events,
+        approver: Arc<dyn Approver>,
+        connections: &Connections,
+    ) -> Result<Self, Stop> {
         let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
         sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
-        let model = Arc::new(Model::new(&config, events.secrets())?);
+        let model = Arc::new(Model::new(&config, events.secrets(), connections)?);
         let gate = Gate::new(Workbench { config: Arc::new(config), sandbox, events }, approver);
         gate.warn_of_unknown_tools();
         let system = system_prompt(&gate.bench.config, gate.bench.sandbox.policy(), gate.offered());

@@ -28,13 +28,14 @@ mod tools;
 
 pub use agent::{Frontend, run};
 pub use config::{Config, ConfigError, Layer, LogLevel, Mode, PolicyConfig, ProviderKind, Thinking};
-pub use config::{CopilotConfig, Price};
+pub use config::{ConfigFile, CopilotConfig, Price};
 pub use event::{Event, Observer};
 pub use gate::Approver;
 pub use interrupt::{Interrupt, Signal};
 pub use log::{Log, inert};
 pub use message::{Image, Usage};
 pub use outcome::{DenialRecord, Limit, Outcome, Stop, StopReason};
+pub use provider::{Connections, CopilotLogin, LoginError, list_models};
 pub use secrets::Secret;
 pub use task::{Input, Task};
 pub use text::shorten;

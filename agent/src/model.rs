@@ -2,7 +2,7 @@
 
 use crate::config::{Config, ConfigError};
 use crate::event::{Event, Events};
-use crate::provider::{Client, Delta, ErrorClass, ProviderError, Reply, Request};
+use crate::provider::{Client, Connections, Delta, ErrorClass, ProviderError, Reply, Request};
 use crate::recording::{Recorder, Replay};
 use crate::secrets::Secrets;
 
@@ -17,10 +17,14 @@ enum Source {
 }
 
 impl Model {
-    pub(crate) fn new(config: &Config, secrets: &Secrets) -> Result<Self, ConfigError> {
+    pub(crate) fn new(
+        config: &Config,
+        secrets: &Secrets,
+        connections: &Connections,
+    ) -> Result<Self, ConfigError> {
         let source = match &config.replay {
             Some(path) => Source::Replay(Replay::open(path)?),
-            None => Source::Live(Box::new(Client::new(config, secrets)?)),
+            None => Source::Live(Box::new(Client::new(config, secrets, connections)?)),
         };
         Ok(Self { source, recorder: config.record.as_deref().map(Recorder::open).transpose()? })
     }

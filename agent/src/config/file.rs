@@ -17,7 +17,7 @@ pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
     Layer::new(&origin, parse_toml(&text).map_err(fail)?)
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
@@ -27,7 +27,7 @@ fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// The parser's own message quotes the line, which may hold a key.
-fn parse_toml(text: &str) -> Result<Value, String> {
+pub(super) fn parse_toml(text: &str) -> Result<Value, String> {
     toml_edit::de::from_str(text).map_err(|error| {
         let before = text.as_bytes().iter().take(error.span().map_or(0, |span| span.start));
         let line = before.filter(|byte| **byte == b'\n').count() + 1;

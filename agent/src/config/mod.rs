@@ -3,6 +3,7 @@
 //! Each source becomes a [`Layer`] of JSON. A layer is checked alone, so that an error names its
 //! place, and the layers are then merged into one [`Config`].
 
+mod edit;
 mod env;
 mod file;
 mod layer;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use edit::ConfigFile;
 pub use layer::Layer;
 pub use policy::{Mode, PolicyConfig};
 pub use provider::{CopilotConfig, Price};

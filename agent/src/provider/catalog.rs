@@ -6,10 +6,12 @@ use super::endpoint::given;
 use crate::config::{Config, ConfigError, Price};
 use crate::message::Usage;
 
-const DEFAULT: &str = "default";
+/// It stays in a chain where the settings name no model for it.
+pub(super) const DEFAULT: &str = "default";
 pub(super) const COMPACT: &str = "compact";
 const MAX_NAMES: usize = 64;
 
+#[derive(Clone)]
 pub(super) struct Catalog {
     /// The run's own chain, which is never empty.
     own: Vec<String>,
@@ -18,15 +20,15 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn new(config: &Config) -> Result<Self, ConfigError> {
+    pub(super) fn new(config: &Config) -> Self {
         let mut catalog =
             Self { own: Vec::new(), aliases: config.models.clone(), prices: config.prices.clone() };
         let own = catalog.chain(Some(given(&config.model).unwrap_or(DEFAULT)));
         catalog.own = own.into_iter().map(String::from).collect();
         if catalog.own.is_empty() {
-            return Err(ConfigError("no model: pass --model, set RUNE_MODEL, or run `rune init`".into()));
+            catalog.own.push(DEFAULT.into());
         }
-        Ok(catalog)
+        catalog
     }
 
     pub(super) fn first(&self) -> &str {
@@ -59,6 +61,9 @@ impl Catalog {
         let Some(model) = models.iter().find(|model| !self.prices.contains_key(**model)) else {
             return Ok(());
         };
+        if *model == DEFAULT {
+            return Err(ConfigError("`max_cost_usd` needs a model and its price: pass --model".into()));
+        }
         Err(ConfigError(format!(
             "`max_cost_usd` needs a price for {model}, since this provider reports no cost: add \
              [prices.\"{model}\"] with `input` and `output`, in USD per million tokens"
@@ -75,5 +80,50 @@ impl Catalog {
             (usage.output_tokens, price.output),
         ];
         Some(parts.into_iter().map(|(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::config::Layer;
+
+    fn catalog(settings: Value) -> Catalog {
+        Catalog::new(&Config::from_layers([&Layer::new("test", settings).unwrap()]).unwrap())
+    }
+
+    #[test]
+    fn aliases_expand_in_order() {
+        let models =
+            json!({"default": "big, fast,", "fast": "small,big", "big": "big,x", "a": "b", "b": "a"});
+        let catalog = catalog(json!({"models": models}));
+        assert_eq!(catalog.chain(None), ["big", "x", "small"]);
+        assert_eq!(catalog.chain(Some(COMPACT)), catalog.chain(None));
+        assert_eq!(catalog.chain(Some("other,fast")), ["other", "small", "big", "x"]);
+        assert_eq!(catalog.chain(Some("a")), ["a"]);
+    }
+
+    #[test]
+    fn a_chain_is_never_empty() {
+        for settings in [json!({}), json!({"model": " , "}), json!({"model": "compact"})] {
+            assert_eq!(catalog(settings).chain(None), [DEFAULT]);
+        }
+    }
+
+    #[test]
+    fn cached_input_has_its_own_prices() {
+        let prices = json!({"m.1": {"input": 4, "output": "20", "cached_input": 0.5}});
+        let catalog = catalog(json!({"model": "m.1", "prices": prices}));
+        let million = 1_000_000;
+        let usage = Usage {
+            input_tokens: 4 * million,
+            output_tokens: million,
+            cached_tokens: 2 * million,
+            cost_usd: None,
+        };
+        assert_eq!(catalog.cost("m.1", &usage, million), Some(4.0 + 1.0 + 5.0 + 20.0));
+        assert_eq!(catalog.cost("other", &usage, 0), None);
     }
 }

@@ -1,23 +1,26 @@
 //! The way to a model: the chain of fallbacks, the one retry loop, and the cost.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::catalog::{COMPACT, Catalog};
-use super::direct::Direct;
+use super::catalog::{COMPACT, Catalog, DEFAULT};
 use super::endpoint::Endpoint;
-use super::retry::{Patience, Timers};
-use super::transport::Transport;
+use super::retry::Patience;
+use super::service::{Connections, Service};
 use super::wire::{Answer, Call};
-use super::{Delta, ErrorClass, OnDelta, Provider, ProviderError, Reply, Request};
+use super::{Delta, ErrorClass, OnDelta, ProviderError, Reply, Request};
 use crate::config::{Config, ConfigError, ProviderKind, Thinking};
-use crate::http;
 use crate::secrets::Secrets;
 
-/// Parallel runs share one, so that a token is refreshed once and a rate limit holds them all back.
+/// For a run that names no model, on a server that lists none. Such servers mostly ignore the name.
+const UNLISTED_MODEL: &str = "gpt-4";
+
+/// One run's settings over a service that many may share.
+#[derive(Clone)]
 pub(crate) struct Client {
-    provider: Box<dyn Provider>,
+    service: Arc<Service>,
     kind: ProviderKind,
     catalog: Catalog,
     secrets: Secrets,
@@ -25,32 +28,25 @@ pub(crate) struct Client {
     max_tokens: Option<u64>,
     max_retries: u32,
     caps_cost: bool,
-    throttled: Timers,
-    benched: Timers,
 }
 
 impl Client {
     /// Checks the settings without touching the network, and adds every key to `secrets`.
-    pub(crate) fn new(config: &Config, secrets: &Secrets) -> Result<Self, ConfigError> {
-        config.api_key.iter().for_each(|key| secrets.add(key.expose()));
-        let endpoint = Endpoint::choose(config, |name| std::env::var(name).ok())?;
-        let credentials = endpoint.key.iter().map(|key| key.expose()).chain(endpoint.base.password());
-        credentials.for_each(|text| secrets.add(text));
-        let (kind, catalog) = (endpoint.kind, Catalog::new(config)?);
-        let transport = Transport::new(Duration::from_secs(config.idle_timeout_secs))
-            .map_err(|error| ConfigError(http::describe(&error)))?;
-        let provider: Box<dyn Provider> = Box::new(Direct::new(endpoint, config, transport)?);
+    pub(crate) fn new(
+        config: &Config,
+        secrets: &Secrets,
+        connections: &Connections,
+    ) -> Result<Self, ConfigError> {
+        let endpoint = Endpoint::configured(config, secrets)?;
         let client = Self {
-            provider,
-            kind,
-            catalog,
+            kind: endpoint.kind,
+            service: connections.to(endpoint, config)?,
+            catalog: Catalog::new(config),
             secrets: secrets.clone(),
             thinking: config.thinking,
             max_tokens: config.max_tokens,
             max_retries: config.max_retries,
             caps_cost: config.max_cost_usd > 0.0,
-            throttled: Timers::default(),
-            benched: Timers::default(),
         };
         client.chain(None)?;
         client.chain(Some(COMPACT))?;
@@ -63,12 +59,13 @@ impl Client {
 
     /// The first of the configured chain.
     pub(crate) fn model(&self) -> &str {
-        self.catalog.first()
+        self.known_as(self.catalog.first())
     }
 
     /// The most tokens that a prompt may have, once the provider has told.
     pub(crate) fn context_window(&self) -> Option<u64> {
-        self.catalog.chain(None).into_iter().filter_map(|model| self.provider.context_window(model)).min()
+        let chain = self.catalog.chain(None).into_iter();
+        chain.filter_map(|model| self.service.provider.context_window(self.known_as(model))).min()
     }
 
     /// A reply that was cut, filtered or refused is still `Ok`, since its usage counts.
@@ -78,7 +75,13 @@ impl Client {
         on_delta: OnDelta<'_>,
     ) -> Result<Reply, ProviderError> {
         let mut chain = self.chain(request.model).map_err(|error| ProviderError::fatal(error.0))?;
-        chain.sort_by_cached_key(|model| self.benched.left(model).is_some());
+        if let Some(unnamed) = chain.iter_mut().find(|model| **model == DEFAULT) {
+            *unnamed = self.service.stand_in.get_or_try_init(|| self.first_listed(request.deadline)).await?;
+            on_delta(Delta::Warning(&format!(
+                "no model is set, so Rune uses {unnamed}; choose one with --model"
+            )));
+        }
+        chain.sort_by_cached_key(|model| self.service.benched.left(model).is_some());
         let mut rest = chain.as_slice();
         let mut attempts = 0;
         while let [model, fallbacks @ ..] = rest {
@@ -91,7 +94,7 @@ impl Client {
             // The next model would get the same key, and an overflow is for compaction to mend.
             let is_shared = matches!(error.class, ErrorClass::Auth | ErrorClass::Overflow);
             let Some(next) = fallbacks.first().filter(|_| !is_shared) else { return Err(error) };
-            self.benched.bench(model);
+            self.service.benched.bench(model);
             on_delta(Delta::Retry {
                 attempt: attempts,
                 wait: Duration::ZERO,
@@ -114,10 +117,10 @@ impl Client {
         let patience = Patience::new(self.max_retries, !call.fallbacks.is_empty(), call.request.deadline);
         let mut failures = 0;
         loop {
-            while let Some(wait) = self.throttled.left(call.model) {
+            while let Some(wait) = self.service.throttled.left(call.model) {
                 sleep(patience.allows(wait, "the provider's rate limit is reached")?).await;
             }
-            let mut error = match self.provider.attempt(call, on_delta).await {
+            let mut error = match self.service.provider.attempt(call, &self.secrets, on_delta).await {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
@@ -126,11 +129,32 @@ impl Client {
             *attempts += 1;
             let wait = patience.after(failures, &error)?;
             if let ErrorClass::Throttled(_) = error.class {
-                self.throttled.extend(call.model, wait);
+                self.service.throttled.extend(call.model, wait);
             }
             on_delta(Delta::Retry { attempt: *attempts, wait, model: call.model, error: &error.message });
             sleep(wait).await;
         }
+    }
+
+    async fn first_listed(&self, deadline: Option<Instant>) -> Result<String, ProviderError> {
+        let patience = Patience::new(self.max_retries, false, deadline);
+        let mut failures = 0;
+        let listed = loop {
+            match self.service.provider.models(&self.secrets).await {
+                Ok(models) => break models,
+                Err(error) if error.is_final() => break Vec::new(),
+                Err(mut error) => {
+                    self.secrets.redact_in_place(&mut error.message);
+                    failures += 1;
+                    sleep(patience.after(failures, &error)?).await;
+                }
+            }
+        };
+        Ok(listed.into_iter().next().unwrap_or_else(|| UNLISTED_MODEL.into()))
+    }
+
+    fn known_as<'a>(&'a self, model: &'a str) -> &'a str {
+        self.service.stand_in.get().filter(|_| model == DEFAULT).map_or(model, String::as_str)
     }
 
     /// The models that `names` stands for, unless one of them would escape the cap on cost.

@@ -4,7 +4,7 @@ use reqwest::header::HeaderValue;
 use url::{Host, Url};
 
 use crate::config::{Config, ConfigError, ProviderKind};
-use crate::secrets::Secret;
+use crate::secrets::{Secret, Secrets};
 
 /// The providers that a host, a key or a variable can point to, in the order that variables are tried.
 const HOSTED: [ProviderKind; 5] = [
@@ -52,7 +52,7 @@ impl ProviderKind {
         }
     }
 
-    fn of_host(url: &Url) -> Option<Self> {
+    pub(super) fn of_host(url: &Url) -> Option<Self> {
         let domains = [
             ("api.openai.com", Self::Openai),
             ("api.anthropic.com", Self::Anthropic),
@@ -74,6 +74,14 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    /// By the settings and the providers' own variables. Every credential is added to `secrets`.
+    pub(super) fn configured(config: &Config, secrets: &Secrets) -> Result<Self, ConfigError> {
+        let endpoint = Self::choose(config, |name| std::env::var(name).ok())?;
+        let credentials = endpoint.key.iter().map(Secret::expose).chain(endpoint.base.password());
+        credentials.for_each(|text| secrets.add(text));
+        Ok(endpoint)
+    }
+
     pub(super) fn choose(
         config: &Config,
         variable: impl Fn(&str) -> Option<String>,
@@ -104,10 +112,6 @@ impl Endpoint {
         let is_custom = custom.is_some();
         let base = custom.map_or_else(|| parse_url("base_url", kind.default_url()), Ok)?;
         Ok(Self { kind, base, is_custom, key })
-    }
-
-    pub(super) fn is_openai_itself(&self) -> bool {
-        ProviderKind::of_host(&self.base) == Some(ProviderKind::Openai)
     }
 
     pub(super) fn is_azure(&self) -> bool {
@@ -152,5 +156,68 @@ fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ProviderKind::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::config::Layer;
+
+    /// Each of the `variables` holds its own name.
+    fn choose(settings: Value, variables: &[&str]) -> Result<Endpoint, ConfigError> {
+        let config = Config::from_layers([&Layer::new("test", settings).unwrap()]).unwrap();
+        Endpoint::choose(&config, |name| variables.contains(&name).then(|| name.into()))
+    }
+
+    #[test]
+    fn the_key_picks_the_provider_and_its_host() {
+        for (key, kind, host) in [
+            ("sk-proj-x", Openai, "api.openai.com"),
+            ("sk-ant-x", Anthropic, "api.anthropic.com"),
+            ("sk-or-x", Openrouter, "openrouter.ai"),
+            ("AIzax", Gemini, "generativelanguage.googleapis.com"),
+            ("github_pat_x", GithubCopilot, "api.githubcopilot.com"),
+        ] {
+            let endpoint = choose(json!({"api_key": key}), &["OPENAI_API_KEY"]).unwrap();
+            assert_eq!((endpoint.kind, endpoint.base.host_str()), (kind, Some(host)));
+            assert_eq!(endpoint.key.unwrap().expose(), key);
+        }
+    }
+
+    #[test]
+    fn a_variable_serves_only_its_own_provider() {
+        let all = HOSTED.map(|kind| kind.key_variable().unwrap());
+        let sent = |settings| choose(settings, &all).unwrap().key.map(|key| key.expose().to_string());
+        for (settings, variable) in [
+            (json!({}), Some("OPENAI_API_KEY")),
+            (json!({"provider": "gemini", "api_key": ""}), Some("GEMINI_API_KEY")),
+            (json!({"provider": "ollama"}), None),
+            (json!({"base_url": "https://openrouter.ai/api/v1"}), Some("OPENROUTER_API_KEY")),
+            (json!({"base_url": "https://openrouter.ai/api/v1", "provider": "openai"}), None),
+            (json!({"base_url": "https://notopenrouter.ai/v1"}), None),
+            (
+                json!({"base_url": "https://gateway.example/v1", "provider": "anthropic"}),
+                Some("ANTHROPIC_API_KEY"),
+            ),
+            (json!({"base_url": "http://[::1]:8080/v1"}), Some("OPENAI_API_KEY")),
+        ] {
+            assert_eq!(sent(settings.clone()).as_deref(), variable, "{settings}");
+        }
+        assert_eq!(choose(json!({}), &["ANTHROPIC_API_KEY"]).unwrap().kind, Anthropic);
+        assert!(
+            choose(json!({"base_url": "http://localhost/v1"}), &["ANTHROPIC_API_KEY"]).unwrap().key.is_none()
+        );
+    }
+
+    #[test]
+    fn mistakes_say_what_to_do() {
+        let message = |settings| choose(settings, &["OPENAI_API_KEY"]).unwrap_err().0;
+        assert!(message(json!({"provider": "anthropic"})).contains("ANTHROPIC_API_KEY"));
+        assert!(message(json!({"base_url": "localhost:8080/v1"})).contains("http://"));
+        assert!(secret_header("", &Secret::new("two\nlines")).is_err());
     }
 }

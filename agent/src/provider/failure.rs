@@ -55,6 +55,24 @@ impl ProviderError {
         Self::transient("the provider's reply broke off before its end")
     }
 
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self.class, ErrorClass::Retry(_) | ErrorClass::Throttled(_))
+    }
+
+    pub(super) fn advising(self, advice: &str) -> Self {
+        Self { message: format!("{}. {advice}", self.message.trim_end_matches('.')), ..self }
+    }
+
+    /// Whether neither time nor another key would help.
+    pub(super) fn is_final(&self) -> bool {
+        matches!(self.class, ErrorClass::Rejected | ErrorClass::Fatal)
+    }
+
+    /// The server's own words in lower case, without its address, which may hold a model's name.
+    pub(super) fn said(&self) -> String {
+        self.message.split_once("HTTP ").map_or(&*self.message, |(_, said)| said).to_ascii_lowercase()
+    }
+
     /// A reply with a status other than 2xx. The body may be JSON, text or a web page.
     pub(super) fn from_status(status: u16, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
@@ -63,7 +81,7 @@ impl ProviderError {
         let class = classify(Some(status), error, body, retry_after(headers, SystemTime::now()));
         let class = match (header(headers, "x-should-retry"), class) {
             (Some("false"), ErrorClass::Retry(_) | ErrorClass::Throttled(_)) => ErrorClass::Fatal,
-            (Some("true"), ErrorClass::Fatal) => ErrorClass::Retry(None),
+            (Some("true"), ErrorClass::Rejected | ErrorClass::Fatal) => ErrorClass::Retry(None),
             _ => class,
         };
         let said = explanation(error).unwrap_or_else(|| excerpt(body));
@@ -115,6 +133,7 @@ fn classify(status: Option<u16>, error: &Value, text: &str, delay: Option<Durati
         _ if says(BAD_KEY) => ErrorClass::Auth,
         Some(403) if !says(NOT_THE_KEY) => ErrorClass::Auth,
         None if !says(BAD_REQUEST) => ErrorClass::Retry(delay),
+        Some(400..500) | None => ErrorClass::Rejected,
         _ => ErrorClass::Fatal,
     }
 }
@@ -159,4 +178,89 @@ fn seconds(text: &str) -> Option<Duration> {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use ErrorClass::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn headers(name: &'static str, value: &str) -> HeaderMap {
+        HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())])
+    }
+
+    #[test]
+    fn each_providers_errors_find_their_class() {
+        let quota = |id| json!({"status": "RESOURCE_EXHAUSTED", "details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "2.5s"}]});
+        for (status, error, class) in [
+            (429, json!({"type": "insufficient_quota"}), Quota),
+            (429, json!({"details": {"error_code": "enforced_spend_limit_reached"}}), Quota),
+            (400, json!({"message": "Your credit balance is too low"}), Quota),
+            (402, json!("no credit"), Quota),
+            (429, quota("RequestsPerDayPerProject"), Quota),
+            (429, quota("RequestsPerMinute"), Throttled(Some(Duration::from_millis(2500)))),
+            (
+                429,
+                json!({"message": "the request exceeds the limit of 30000 tokens a minute"}),
+                Throttled(None),
+            ),
+            (403, json!({"message": "API rate limit exceeded for user"}), Throttled(None)),
+            (400, json!({"code": "context_length_exceeded"}), Overflow),
+            (400, json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), Overflow),
+            (400, json!({"code": 400, "type": "exceed_context_size_error"}), Overflow),
+            (413, Value::Null, Overflow),
+            (401, Value::Null, Auth),
+            (400, json!({"message": "API key not valid. Please pass a valid API key."}), Auth),
+            (403, json!({"message": "Your input was flagged"}), Rejected),
+            (404, json!({"code": "model_not_found"}), Rejected),
+            (501, Value::Null, Fatal),
+            (529, json!({"type": "overloaded_error"}), Retry(None)),
+        ] {
+            for body in [json!({"error": error}), json!([{"error": error}])] {
+                let found = ProviderError::from_status(status, &HeaderMap::new(), &body.to_string());
+                assert_eq!(found.class, class, "{body}");
+            }
+        }
+    }
+
+    #[test]
+    fn errors_inside_a_stream_find_their_class() {
+        for (error, class) in [
+            (json!({"type": "overloaded_error"}), Retry(None)),
+            (json!({"code": "502"}), Retry(None)),
+            (json!({"code": 402}), Quota),
+            (json!({"code": "rate_limit_exceeded"}), Throttled(None)),
+            (json!({"code": "context_length_exceeded"}), Overflow),
+            (json!({"type": "invalid_request_error"}), Rejected),
+        ] {
+            assert_eq!(ProviderError::from_event(&error).class, class, "{error}");
+        }
+    }
+
+    #[test]
+    fn headers_overrule_the_status() {
+        let class = |status, name, value| ProviderError::from_status(status, &headers(name, value), "").class;
+        assert_eq!(class(500, "x-should-retry", "false"), Fatal);
+        assert_eq!(class(400, "x-should-retry", "true"), Retry(None));
+        assert_eq!(class(402, "retry-after", "1"), Throttled(Some(Duration::from_secs(1))));
+    }
+
+    #[test]
+    fn a_delay_has_three_spellings() {
+        let millis =
+            |name, value| retry_after(&headers(name, value), SystemTime::UNIX_EPOCH).map(|d| d.as_millis());
+        assert_eq!(millis("retry-after-ms", "250"), Some(250));
+        assert_eq!(millis("retry-after", "1.5"), Some(1500));
+        assert_eq!(millis("retry-after", "Thu, 01 Jan 1970 00:00:07 GMT"), Some(7000));
+        assert_eq!(millis("retry-after", "1e99"), Some(1_000_000_000_000));
+        assert_eq!(["-1", "NaN", "soon"].map(|value| millis("retry-after", value)), [None; 3]);
+    }
+
+    #[test]
+    fn an_excerpt_is_one_line_and_splits_no_key() {
+        assert_eq!(excerpt("a\r\n::error::\u{1b}[31m b"), "a ::error:: [31m b");
+        assert!(excerpt(&format!("{} 'sk-0123456789abcdef'", "é".repeat(490))).ends_with("é '…"));
+    }
 }

@@ -3,10 +3,13 @@
 
 mod catalog;
 mod client;
+mod copilot;
 mod direct;
 mod endpoint;
 mod failure;
+mod listing;
 mod retry;
+mod service;
 mod sse;
 mod transport;
 mod wire;
@@ -20,17 +23,25 @@ use tokio::time::Instant;
 
 #[allow(unused_imports)]
 pub(crate) use client::Client;
+pub use copilot::{CopilotLogin, LoginError};
+pub use listing::list_models;
+pub use service::Connections;
 
 use crate::message::{Message, ToolSpec, Turn, Usage};
+use crate::secrets::Secrets;
 
 /// A service that runs models. It makes one attempt; [`Client`] retries and falls back.
+/// It serves many runs, and adds any token that it uses for one to that run's `secrets`.
 #[async_trait]
 trait Provider: Send + Sync {
     async fn attempt(
         &self,
         call: wire::Call<'_>,
+        secrets: &Secrets,
         on_delta: OnDelta<'_>,
     ) -> Result<wire::Answer, ProviderError>;
+
+    async fn models(&self, secrets: &Secrets) -> Result<Vec<String>, ProviderError>;
 
     fn context_window(&self, _model: &str) -> Option<u64> {
         None
@@ -116,5 +127,7 @@ pub(crate) enum ErrorClass {
     Overflow,
     /// The next try would start after the run's deadline.
     Deadline,
+    /// The server objects to something in this request.
+    Rejected,
     Fatal,
 }

@@ -13,7 +13,7 @@ use url::Url;
 use super::failure::{error_in, excerpt};
 use super::sse::Sse;
 use super::wire::{Answer, Call, Decoder, Progress, Quirk, Wire};
-use super::{Delta, ErrorClass, OnDelta, ProviderError};
+use super::{Delta, OnDelta, ProviderError};
 use crate::http;
 
 // The longest real replies have some 128,000 tokens, each in an event of under 1 KiB.
@@ -53,20 +53,37 @@ impl Transport {
     ) -> Result<Answer, ProviderError> {
         let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let mut quirks = known().get(call.model).cloned().unwrap_or_default();
-        loop {
-            let call = Call { quirks: &quirks, ..call };
-            let error = match self.stream(&route, &call, on_delta).await {
-                Err(error) if error.class == ErrorClass::Fatal => error,
-                other => return other,
+        let mut lost_thinking = None;
+        let answer = loop {
+            let (call, mut spoke) = (Call { quirks: &quirks, ..call }, false);
+            let mut watching = |delta: Delta<'_>| {
+                spoke = true;
+                on_delta(delta);
+            };
+            let error = match self.stream(&route, &call, &mut watching).await {
+                Ok(answer) => break answer,
+                Err(error) => error,
             };
             let Some(quirk) = route.wire.quirk(&call, &error) else { return Err(error) };
-            if quirk == Quirk::NoThinking && call.thinks() {
-                on_delta(Delta::Warning(&format!("{} runs without `thinking`: {error}", call.model)));
+            tracing::debug!(?quirk, model = call.model, "asking again in another way");
+            if spoke {
+                on_delta(Delta::Retry {
+                    attempt: 1,
+                    wait: Duration::ZERO,
+                    model: call.model,
+                    error: &error.message,
+                });
             }
-            let model = call.model.into();
+            if quirk == Quirk::NoThinking && call.thinks() {
+                lost_thinking = Some(format!("{} runs without `thinking`: {error}", call.model));
+            }
             quirks.push(quirk);
-            known().insert(model, quirks.clone());
-        }
+        };
+        lost_thinking.inspect(|warning| on_delta(Delta::Warning(warning)));
+        // Only now is it known that the objections were read right.
+        quirks.retain(|quirk| *quirk != Quirk::NoReplay);
+        known().insert(call.model.into(), quirks);
+        Ok(answer)
     }
 
     /// Fetches a small JSON document.
@@ -87,7 +104,8 @@ impl Transport {
         let body = route.wire.encode(call).map_err(|error| ProviderError::fatal(error.to_string()))?;
         let url = route.wire.url(route.base, call.model);
         tracing::debug!(url = http::shown(&url), model = call.model, bytes = body.len(), "asking the model");
-        let request = self.http.post(url).headers(route.headers.clone()).body(body);
+        let request =
+            self.http.post(url).headers(route.headers.clone()).headers(route.wire.headers()).body(body);
         let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");
         let mut response = self.send(request).await?;
         let mut reader = Reader::new(route.wire.decoder(call), on_delta);

@@ -1,20 +1,28 @@
 //! The wire formats. Each turns a request into bytes, and a reply's events into an answer.
 
 mod chat;
+mod gemini;
+mod messages;
+mod responses;
+mod schema;
 
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use reqwest::header::HeaderMap;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use url::Url;
 
 pub(super) use chat::Chat;
+pub(super) use gemini::Gemini;
+pub(super) use messages::Messages;
+pub(super) use responses::Responses;
 
-use super::{OnDelta, ProviderError, Reply, Request};
+use super::{ErrorClass, OnDelta, ProviderError, Reply, Request};
 use crate::config::Thinking;
-use crate::message::{Image, Native, ToolCall, Turn};
+use crate::message::{Image, Message, Native, ToolCall};
 
 /// What a new call or block counts towards a reply's size, besides its text.
 const ITEM_BYTES: usize = 1024;
@@ -22,21 +30,36 @@ const ITEM_BYTES: usize = 1024;
 pub(super) trait Wire: Send + Sync {
     fn url(&self, base: &Url, model: &str) -> Url;
 
+    /// The headers that the format itself needs.
+    fn headers(&self) -> HeaderMap {
+        HeaderMap::new()
+    }
+
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>>;
 
     fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder>;
 
-    /// The quirks that would change this request, each with the words of the refusals that call for it.
-    fn remedies(&self, call: &Call<'_>) -> Vec<(Quirk, &'static [&'static str])>;
+    fn remedies(&self, call: &Call<'_>) -> Vec<Remedy>;
 
     /// A change, not yet tried, that would meet the server's objection.
-    fn quirk(&self, call: &Call<'_>, refusal: &ProviderError) -> Option<Quirk> {
-        let (_, said) = refusal.message.split_once("HTTP 4")?;
-        let said = said.to_ascii_lowercase();
-        let mut untried = self.remedies(call).into_iter().filter(|(quirk, _)| !call.has(*quirk));
-        untried.find(|(_, words)| words.iter().any(|word| said.contains(word))).map(|(quirk, _)| quirk)
+    fn quirk(&self, call: &Call<'_>, error: &ProviderError) -> Option<Quirk> {
+        let (said, has_schema) = (error.said(), call.schema().is_some());
+        let mentions = |words: &[&str]| words.iter().any(|word| said.contains(word));
+        if error.class != ErrorClass::Rejected {
+            // Local servers answer 500 to a schema that they can't turn into a grammar.
+            let crashed = matches!(error.class, ErrorClass::Retry(_)) && mentions(&["schema", "grammar"]);
+            return (has_schema && crashed).then_some(Quirk::NoSchema);
+        }
+        let named = self.remedies(call).into_iter().find_map(|(applies, quirk, words)| {
+            (applies && !call.has(quirk) && mentions(words)).then_some(quirk)
+        });
+        // A schema can offend in more ways than can be listed, and the answer is checked locally anyway.
+        named.or(has_schema.then_some(Quirk::NoSchema))
     }
 }
+
+/// Whether a quirk would change the request, the quirk, and words of the refusals that call for it.
+pub(super) type Remedy = (bool, Quirk, &'static [&'static str]);
 
 pub(super) trait Decoder: Send {
     fn event(&mut self, event: &Value, on_delta: OnDelta<'_>) -> Result<Progress, ProviderError>;
@@ -72,6 +95,8 @@ pub(super) enum Quirk {
     NoSchema,
     NoThinking,
     NoStreamOptions,
+    /// No summaries of reasoning: OpenAI keeps them for verified organisations.
+    NoSummary,
     /// `max_completion_tokens` where Rune would say `max_tokens`, or the reverse.
     OtherTokenLimit,
     /// Every turn with calls must have `reasoning_content`.
@@ -80,7 +105,7 @@ pub(super) enum Quirk {
     OtherThinking,
     /// The model can't write as many tokens as Rune offers by default.
     ShortReplies,
-    /// Signed reasoning from earlier turns is refused.
+    /// Signed reasoning from earlier turns is refused. This one is about a conversation, not a model.
     NoReplay,
 }
 
@@ -112,10 +137,21 @@ impl<'a> Call<'a> {
         self.request.output_schema.filter(|_| !self.has(Quirk::NoSchema))
     }
 
-    /// What this model, on this wire, left in a turn for its own later use.
-    fn native(&self, turn: &'a Turn, wire: &str) -> Option<&'a Value> {
-        let native = turn.native.as_ref().filter(|_| !self.has(Quirk::NoReplay))?;
-        native.payload.get(wire).filter(|_| native.model == self.model)
+    /// The messages, each with what this model, on this wire, left in the latest turn for its own use.
+    /// Servers refuse an empty turn, so those are left out.
+    fn history(&self, wire: &'static str) -> impl Iterator<Item = (&'a Message, Option<&'a Value>)> {
+        let mut latest = None;
+        self.request.messages.iter().filter_map(move |message| {
+            if let Message::Assistant(turn) = message {
+                if turn.text.is_empty() && turn.calls.is_empty() {
+                    return None;
+                }
+                let own = turn.native.as_ref().filter(|native| native.model == self.model);
+                latest =
+                    own.and_then(|native| native.payload.get(wire)).filter(|_| !self.has(Quirk::NoReplay));
+            }
+            Some((message, latest))
+        })
     }
 }
 
@@ -128,8 +164,8 @@ pub(super) fn join<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) 
     url
 }
 
-fn native(model: &str, wire: &str, payload: Value) -> Option<Native> {
-    Some(Native { model: model.into(), payload: Map::from_iter([(wire.into(), payload)]).into() })
+fn native(model: &str, wire: &str, payload: Option<Value>) -> Option<Native> {
+    Some(Native { model: model.into(), payload: Map::from_iter([(wire.into(), payload?)]).into() })
 }
 
 /// OpenAI's word for a level of thinking.
@@ -142,6 +178,18 @@ fn effort(level: Thinking) -> &'static str {
         Thinking::High => "high",
         Thinking::Xhigh => "xhigh",
         Thinking::Max => "max",
+    }
+}
+
+/// A level of thinking in tokens, for the models that take no level.
+fn budget(level: Thinking) -> u64 {
+    match level {
+        Thinking::Off => 0,
+        Thinking::Minimal => 1024,
+        Thinking::Low => 2048,
+        Thinking::Medium => 8192,
+        Thinking::High => 16_384,
+        Thinking::Xhigh | Thinking::Max => 32_768,
     }
 }
 
@@ -173,6 +221,11 @@ impl Serialize for DataUrl<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!("data:{};base64,{}", self.0.media_type, self.0.base64))
     }
+}
+
+/// A server gets its own ids back as they were: some keep a signature in them.
+fn call_id<'a>(id: &'a str, native: Option<&Value>) -> Cow<'a, str> {
+    if native.is_some() { id.into() } else { portable_id(id) }
 }
 
 /// An id that every provider accepts, for a call that another one may have named.

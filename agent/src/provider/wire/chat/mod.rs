@@ -5,7 +5,7 @@ mod request;
 
 use url::Url;
 
-use super::{Call, Decoder, Quirk, Wire, join};
+use super::{Call, Decoder, Quirk, Remedy, Wire, join};
 
 const NAME: &str = "chat";
 
@@ -31,14 +31,14 @@ impl Wire for Chat {
         Box::new(reply::Reading::new(*self, call.model))
     }
 
-    fn remedies(&self, call: &Call<'_>) -> Vec<(Quirk, &'static [&'static str])> {
-        let remedies: [(bool, Quirk, &[&str]); 5] = [
+    fn remedies(&self, call: &Call<'_>) -> Vec<Remedy> {
+        vec![
             (true, Quirk::NoStreamOptions, &["stream_options"]),
             (call.max_tokens.is_some(), Quirk::OtherTokenLimit, &["max_completion_tokens"]),
             (call.schema().is_some(), Quirk::NoSchema, &["response_format", "schema"]),
             (true, Quirk::NeedsReasoning, &["reasoning_content"]),
             (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "thinking"]),
-        ];
-        remedies.into_iter().filter(|remedy| remedy.0).map(|(_, quirk, words)| (quirk, words)).collect()
+            (true, Quirk::NoReplay, &["reasoning_details", "reasoning_opaque", "signature"]),
+        ]
     }
 }

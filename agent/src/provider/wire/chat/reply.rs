@@ -170,7 +170,8 @@ impl Decoder for Reading {
             details.retain(can_return);
             self.reasoning.insert("reasoning_details".into(), details.into());
         }
-        let native = native(&self.asked_model, NAME, json!({"reasoning": self.reasoning, "extras": extras}));
+        let native =
+            native(&self.asked_model, NAME, Some(json!({"reasoning": self.reasoning, "extras": extras})));
         let finish = if self.refused { Finish::Refused } else { finish };
         let model = self.routed_to.unwrap_or(self.asked_model);
         Ok(Reply { turn: Turn { text: self.text, calls, native }, finish, usage: self.usage, model }.into())

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Chat, NAME};
 use crate::message::{Image, Message, ToolSpec, Turn};
-use crate::provider::wire::{Arguments, Call, DataUrl, Quirk, effort, portable_id};
+use crate::provider::wire::{Arguments, Call, DataUrl, Quirk, call_id, effort, schema};
 
 /// OpenRouter refuses a longer list.
 const MAX_ROUTED_MODELS: usize = 3;
@@ -111,10 +111,16 @@ fn options(dialect: Chat, call: &Call<'_>) -> Value {
         (Some(effort), _) => options["reasoning_effort"] = effort.into(),
         (None, _) => {}
     }
-    // Most servers hold every token to the schema, which leaves the model no way to call a tool.
-    if let Some(schema) = call.schema().filter(|_| call.request.tools.is_empty() || dialect == Chat::Azure) {
-        options["response_format"] =
-            json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}});
+    // Servers other than OpenAI's hold every token to the schema, which leaves the model no way to call a tool.
+    let is_openai = match dialect {
+        Chat::Azure => true,
+        Chat::OpenRouter { .. } => {
+            [&call.model].into_iter().chain(call.fallbacks).all(|name| name.starts_with("openai/"))
+        }
+        Chat::Plain | Chat::Copilot => call.model.starts_with("gpt-") && !call.model.starts_with("gpt-oss"),
+    };
+    if let Some(schema) = call.schema().filter(|_| call.request.tools.is_empty() || is_openai) {
+        options["response_format"] = json!({"type": "json_schema", "json_schema": schema::named(schema)});
     }
     if let Chat::OpenRouter { zdr } = dialect {
         if zdr {
@@ -131,8 +137,7 @@ fn options(dialect: Chat, call: &Call<'_>) -> Value {
 fn entries<'a>(dialect: Chat, call: &Call<'a>) -> Vec<Entry<'a>> {
     let system = Some(call.request.system).filter(|text| !text.is_empty());
     let mut entries: Vec<_> = system.into_iter().map(|text| Entry::new("system", text)).collect();
-    let mut own_turn = false;
-    for message in call.request.messages {
+    for (message, native) in call.history(NAME) {
         match message {
             // Some chat templates insist that the roles alternate.
             Message::User { text, images } => match entries.last_mut().filter(|last| last.role == "user") {
@@ -143,13 +148,9 @@ fn entries<'a>(dialect: Chat, call: &Call<'a>) -> Vec<Entry<'a>> {
                     entries.push(entry);
                 }
             },
-            Message::Assistant(turn) if turn.text.is_empty() && turn.calls.is_empty() => {}
-            Message::Assistant(turn) => {
-                own_turn = call.native(turn, NAME).is_some();
-                entries.push(assistant(dialect, call, turn));
-            }
+            Message::Assistant(turn) => entries.push(assistant(dialect, call, turn, native)),
             Message::Tool(result) => {
-                let tool_call_id = Some(call_id(&result.call_id, own_turn));
+                let tool_call_id = Some(call_id(&result.call_id, native));
                 entries.push(Entry { tool_call_id, ..Entry::new("tool", &result.content) });
             }
         }
@@ -157,11 +158,10 @@ fn entries<'a>(dialect: Chat, call: &Call<'a>) -> Vec<Entry<'a>> {
     entries
 }
 
-fn assistant<'a>(dialect: Chat, call: &Call<'a>, turn: &'a Turn) -> Entry<'a> {
-    let native = call.native(turn, NAME);
+fn assistant<'a>(dialect: Chat, call: &Call<'a>, turn: &'a Turn, native: Option<&'a Value>) -> Entry<'a> {
     let reasoning = native.and_then(|native| native["reasoning"].as_object());
     let tool_calls = turn.calls.iter().enumerate().map(|(index, made)| CallEntry {
-        id: call_id(&made.id, native.is_some()),
+        id: call_id(&made.id, native),
         function: Function { name: &made.name, arguments: Arguments::of(made).text() },
         extra_content: native.map(|native| &native["extras"][index]).filter(|extra| !extra.is_null()),
     });
@@ -174,11 +174,6 @@ fn assistant<'a>(dialect: Chat, call: &Call<'a>, turn: &'a Turn) -> Entry<'a> {
         reasoning_content: lacks_reasoning.then_some(""),
         ..Entry::new("assistant", &turn.text)
     }
-}
-
-/// A server gets its own ids back as they were: some keep a signature in them.
-fn call_id(id: &str, own_turn: bool) -> Cow<'_, str> {
-    if own_turn { id.into() } else { portable_id(id) }
 }
 
 impl<'a> Entry<'a> {

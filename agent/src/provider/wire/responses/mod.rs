@@ -1,0 +1,35 @@
+//! OpenAI's Responses, used without state: the server stores nothing, and every request has the whole history.
+
+mod reply;
+mod request;
+
+use url::Url;
+
+use super::{Call, Decoder, Quirk, Remedy, Wire, join};
+
+const NAME: &str = "responses";
+
+pub(in crate::provider) struct Responses;
+
+impl Wire for Responses {
+    fn url(&self, base: &Url, _: &str) -> Url {
+        join(base, ["responses"])
+    }
+
+    fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&request::body(call))
+    }
+
+    fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder> {
+        Box::new(reply::Reading::new(call.model))
+    }
+
+    fn remedies(&self, call: &Call<'_>) -> Vec<Remedy> {
+        vec![
+            (call.schema().is_some(), Quirk::NoSchema, &["text.format", "response_format", "schema"]),
+            (true, Quirk::NoReplay, &["encrypted", "item with id", "type 'reasoning'", "'reasoning' item"]),
+            (call.thinks(), Quirk::NoSummary, &["summar"]),
+            (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "is not supported with the"]),
+        ]
+    }
+}
