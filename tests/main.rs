@@ -6,6 +6,7 @@ mod config;
 mod execute;
 mod fetch;
 mod file_tools;
+mod gates;
 mod input;
 mod pipe;
 mod recording;

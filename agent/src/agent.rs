@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
-use rune_sandbox::{Command, Sandbox};
+use rune_sandbox::Sandbox;
 
 use crate::config::Config;
 use crate::conversation::Conversation;
 use crate::event::{Event, Events, Observer};
 use crate::gate::{Approver, Gate, NobodyToAsk};
 use crate::interrupt::Interrupt;
-use crate::limits::{self, Meter};
+use crate::limits::{self, Account, Meter};
+use crate::message::Message;
 use crate::model::Model;
 use crate::outcome::{Outcome, Stop};
 use crate::prompt::system_prompt;
 use crate::provider::Connections;
 use crate::run::Run;
 use crate::secrets::Secrets;
+use crate::shared::Shared;
 use crate::task::{Input, Intake, Task};
 use crate::tools::Workbench;
+use crate::verdict::{self, Answer, Judge, Schema, Verdict};
 
 /// What a front end gives the core.
 #[derive(Clone)]
@@ -27,6 +30,8 @@ pub struct Frontend {
     pub approver: Arc<dyn Approver>,
     /// A front end with many runs gives each a clone of the same.
     pub connections: Connections,
+    /// Unset, a run has a connection and a budget of its own.
+    pub shared: Option<Shared>,
 }
 
 impl Frontend {
@@ -36,16 +41,18 @@ impl Frontend {
             observer: Arc::new(observer),
             approver: Arc::new(NobodyToAsk),
             connections: Connections::default(),
+            shared: None,
         }
     }
 }
 
 /// One task from start to end, in a conversation of its own.
 pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Interrupt) -> Outcome {
-    let secrets = Secrets::known_to(&config);
-    let events = Events::new(frontend.observer, secrets.clone());
+    let shared_secrets = frontend.shared.as_ref().map(|shared| shared.secrets.clone());
+    let secrets = shared_secrets.unwrap_or_else(|| Secrets::known_to(&config));
+    let events = Events::new(frontend.observer.clone(), secrets);
     config.warnings().iter().for_each(|warning| events.warn(warning));
-    match Agent::new(config, events.clone(), frontend.approver, &frontend.connections) {
+    match Agent::new(config, events.clone(), frontend) {
         Ok(mut agent) => agent.run(task, interrupt).await,
         Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
     }
@@ -54,52 +61,79 @@ pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Int
 pub(crate) struct Agent {
     pub(crate) model: Arc<Model>,
     pub(crate) gate: Gate,
+    pub(crate) schema: Option<Schema>,
+    /// Empty until the conversation is opened, and fixed from then on, as the gate's tools are.
     pub(crate) system: String,
     pub(crate) history: Conversation,
+    budget: Option<Arc<Account>>,
 }
 
 impl Agent {
-    fn new(
-        config: Config,
-        events: Events,
-        approver: Arc<dyn Approver>,
-        connections: &Connections,
-    ) -> Result<Self, Stop> {
+    /// Finds every mistake in the settings, and starts nothing.
+    fn new(config: Config, events: Events, frontend: Frontend) -> Result<Self, Stop> {
         let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
         sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
-        let model = Arc::new(Model::new(&config, events.secrets(), connections)?);
-        let gate = Gate::new(Workbench { config: Arc::new(config), sandbox, events }, approver);
-        gate.warn_of_unknown_tools();
-        let system = system_prompt(&gate.bench.config, gate.bench.sandbox.policy(), gate.offered());
-        Ok(Self { model, gate, system, history: Conversation::default() })
+        let schema = verdict::load_schema(&config)?;
+        let (model, budget) = match frontend.shared {
+            Some(shared) => (shared.model, Some(shared.budget)),
+            None => (Arc::new(Model::new(&config, events.secrets(), &frontend.connections)?), None),
+        };
+        let gate = Gate::new(Workbench { config: Arc::new(config), sandbox, events }, frontend.approver);
+        Ok(Self { model, gate, schema, system: String::new(), history: Conversation::default(), budget })
     }
 
     async fn run(&mut self, task: Task, interrupt: &Interrupt) -> Outcome {
         let bench = self.gate.bench.clone();
         let mut outcome = Outcome::blank();
-        let mut meter = Meter::start(&bench.config);
+        let mut meter = Meter::start(&bench.config, self.budget.clone());
         let work = limits::until(meter.deadline, async {
             self.begin(task, &outcome.run_id).await?;
-            Run { agent: self, meter: &mut meter }.until_answered().await
+            self.work(&mut meter).await
         });
         let end = interrupt.guard(work).await.unwrap_or_else(|signal| Err(Stop::Interrupted(signal)));
         self.history.close_open_calls();
 
         outcome.provider = Some(self.model.provider_name());
         outcome.model = Some(meter.model.unwrap_or_else(|| self.model.name().into()));
-        (outcome.steps, outcome.tokens, outcome.usage) = (meter.steps, meter.usage.tokens(), meter.usage);
+        outcome.usage = meter.account.usage();
+        (outcome.steps, outcome.tokens) = (meter.steps, outcome.usage.tokens());
         outcome.duration_ms = meter.started.elapsed().as_millis() as u64;
         outcome.sandbox = bench.sandbox.report();
         conclude(outcome, end, &bench.events)
     }
 
+    /// Runs the loop until an answer is not sent back.
+    async fn work(&mut self, meter: &mut Meter) -> Result<Answer, Stop> {
+        let mut judge = Judge::default();
+        loop {
+            let reply = Run { agent: self, meter }.until_answered().await?;
+            match judge.judge(reply, self.schema.as_ref(), &self.gate.bench).await? {
+                Verdict::Final(answer) => return Ok(answer),
+                Verdict::SendBack(message) => self.history.push(Message::user(message)),
+            }
+        }
+    }
+
+    /// Once a conversation: starts what it needs, and fixes its tools and its system prompt.
+    async fn open(&mut self) -> Result<(), Stop> {
+        let bench = self.gate.bench.clone();
+        let config = &bench.config;
+        if self.gate.offers("execute_cmd") || !config.pre_commands.is_empty() || config.verify.is_some() {
+            bench.prepare_sandbox().await?;
+        }
+        self.gate.warn_of_unknown_tools();
+        self.system =
+            system_prompt(config, bench.sandbox.policy(), self.gate.offered(), self.schema.as_ref());
+        Ok(())
+    }
+
     /// Everything before the first model call.
     async fn begin(&mut self, mut task: Task, run_id: &str) -> Result<(), Stop> {
-        let bench = &self.gate.bench;
+        let bench = &self.gate.bench.clone();
         let mut intake = Intake::new(bench);
         let prompt = intake.prompt(task.prompt).await?;
-        if self.gate.offers("execute_cmd") || !bench.config.pre_commands.is_empty() {
-            bench.prepare_sandbox().await?;
+        if self.system.is_empty() {
+            self.open().await?;
         }
         bench.events.emit(Event::Started {
             run_id: run_id.into(),
@@ -117,15 +151,8 @@ impl Agent {
     }
 }
 
-/// The user wrote these, so they need no entry in `allowed_commands`. The sandbox holds all the same.
 async fn run_pre_command(bench: &Workbench, line: &str) -> Result<Input, Stop> {
-    let ran = bench.run_command(Command::shell(line), bench.config.timeout_secs).await?;
-    ran.denials.iter().for_each(|denial| bench.events.deny("pre_commands", denial));
-    bench.events.emit(Event::Command {
-        line: line.into(),
-        succeeded: !ran.is_error,
-        output: ran.text.clone(),
-    });
+    let ran = bench.run_users_command("pre_commands", line, bench.config.timeout_secs).await?;
     if ran.is_error {
         let status = ran.text.lines().next().unwrap_or_default();
         return Err(Stop::Failed(format!("the pre-command `{line}` failed: {status}")));
@@ -133,14 +160,18 @@ async fn run_pre_command(bench: &Workbench, line: &str) -> Result<Input, Stop> {
     Ok(Input::text(bench.secrets().redact(line), ran.text))
 }
 
-fn conclude(mut outcome: Outcome, end: Result<String, Stop>, events: &Events) -> Outcome {
+fn conclude(mut outcome: Outcome, end: Result<Answer, Stop>, events: &Events) -> Outcome {
     match end {
-        Ok(answer) => outcome.answer = Some(answer),
+        Ok(Answer { text, output, objection }) => {
+            (outcome.answer, outcome.output) = (Some(text), output);
+            objection.into_iter().for_each(|reason| outcome.fail(&Stop::Gate(reason)));
+        }
         Err(stop) => outcome.fail(&stop),
     }
     for text in [&mut outcome.answer, &mut outcome.error, &mut outcome.model].into_iter().flatten() {
         events.secrets().redact_in_place(text);
     }
+    outcome.output.iter_mut().for_each(|output| events.secrets().redact_json(output));
     let ledger = events.take_ledger();
     outcome.tools_used = ledger.tools_used;
     outcome.denials = ledger.denials;

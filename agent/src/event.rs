@@ -66,6 +66,11 @@ pub enum Event {
         succeeded: bool,
         output: String,
     },
+    /// An answer was not accepted. The model goes on, if it has tries left.
+    Rejected {
+        answer: String,
+        reason: String,
+    },
     Denial {
         #[serde(flatten)]
         record: DenialRecord,
@@ -98,6 +103,7 @@ impl Event {
             }
             Self::ToolResult { id, tool, output, .. } => vec![id, tool, output],
             Self::Command { line, output, .. } => vec![line, output],
+            Self::Rejected { answer, reason } => vec![answer, reason],
             Self::Denial { record, reason } => vec![&mut record.target, &mut record.fix, reason],
             Self::FileChanged { path } => vec![path],
             Self::Warning { message } => vec![message],
@@ -155,6 +161,10 @@ impl Events {
 
     pub(crate) fn deny(&self, tool: &str, denial: &Denial) {
         self.emit(Event::Denial { record: DenialRecord::new(tool, denial), reason: denial.reason.clone() });
+    }
+
+    pub(crate) fn first_denial(&self) -> Option<DenialRecord> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner).denials.first().cloned()
     }
 
     pub(crate) fn take_ledger(&self) -> Ledger {

@@ -1,6 +1,7 @@
 //! What a run has spent, and when that ends it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -11,11 +12,41 @@ use crate::outcome::{Limit, Stop};
 
 const MAX_REPEATS: u32 = 20;
 
+/// Tokens and cost. What is spent here is also spent in the parent, and the caps hold for the topmost account.
+#[derive(Default)]
+pub(crate) struct Account {
+    usage: Mutex<Usage>,
+    parent: Option<Arc<Account>>,
+}
+
+impl Account {
+    pub(crate) fn under(parent: Option<Arc<Account>>) -> Arc<Self> {
+        Arc::new(Self { usage: Mutex::default(), parent })
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        *self.lock()
+    }
+
+    fn spend(&self, usage: Usage) {
+        *self.lock() += usage;
+        self.parent.iter().for_each(|parent| parent.spend(usage));
+    }
+
+    fn topmost_usage(&self) -> Usage {
+        self.parent.as_ref().map_or_else(|| self.usage(), |parent| parent.topmost_usage())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Usage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub(crate) struct Meter {
     pub(crate) started: Instant,
     pub(crate) deadline: Option<Instant>,
     pub(crate) steps: u64,
-    pub(crate) usage: Usage,
+    pub(crate) account: Arc<Account>,
     /// The model that gave the latest reply.
     pub(crate) model: Option<String>,
     unpriced: bool,
@@ -25,13 +56,13 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub(crate) fn start(config: &Config) -> Self {
+    pub(crate) fn start(config: &Config, budget: Option<Arc<Account>>) -> Self {
         let started = Instant::now();
         Self {
             started,
             deadline: (config.deadline_secs > 0).then(|| started + Duration::from_secs(config.deadline_secs)),
             steps: 0,
-            usage: Usage::default(),
+            account: Account::under(budget),
             model: None,
             unpriced: false,
             calls: Streak::default(),
@@ -40,7 +71,7 @@ impl Meter {
     }
 
     pub(crate) fn spend(&mut self, usage: Usage) {
-        self.usage += usage;
+        self.account.spend(usage);
         self.unpriced |= usage.cost_usd.is_none();
     }
 
@@ -56,7 +87,8 @@ impl Meter {
 
     /// Whether the model may be asked again.
     pub(crate) fn check(&self, config: &Config) -> Result<(), Stop> {
-        let (steps, tokens, cost) = (self.steps, self.usage.tokens(), self.usage.cost_usd.unwrap_or(0.0));
+        let usage = self.account.topmost_usage();
+        let (steps, tokens, cost) = (self.steps, usage.tokens(), usage.cost_usd.unwrap_or(0.0));
         let stop = |limit, message| Err(Stop::Limit(limit, message));
         if config.max_steps > 0 && steps >= config.max_steps {
             return stop(

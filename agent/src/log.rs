@@ -59,6 +59,10 @@ impl Log {
                 self.write(ACTION, "  $ ", line);
                 self.write(QUIET, "  | ", &if *succeeded { preview(output) } else { output.clone() });
             }
+            Event::Rejected { answer, reason } => {
+                self.quote(answer);
+                self.write(WARNING, "  not accepted: ", reason);
+            }
             Event::Denial { record, .. } => {
                 self.write(
                     WARNING,
@@ -87,6 +91,7 @@ impl Log {
         parts.push(seconds(outcome.duration_ms));
         match outcome.exit_code {
             0 => self.write(GOOD, "done: ", &parts.join(", ")),
+            4 => self.write(BAD, "failed: ", &format!("a gate, exit 4: {}", parts.join(", "))),
             code => self.write(
                 BAD,
                 "failed: ",

@@ -28,6 +28,9 @@ pub enum Stop {
     GaveUp(String),
     #[error("{1}")]
     Limit(Limit, String),
+    /// There is an answer, and a gate turned it down.
+    #[error("{0}")]
+    Gate(String),
     #[error("interrupted by {0}")]
     Interrupted(Signal),
 }
@@ -60,6 +63,7 @@ impl Stop {
             Self::Failed(_) | Self::GaveUp(_) => 1,
             Self::Usage(_) => 2,
             Self::Limit(..) => 3,
+            Self::Gate(_) => 4,
             Self::Unenforceable(_) => 5,
             Self::Interrupted(Signal::Interrupt) => 130,
             Self::Interrupted(Signal::Terminate) => 143,
@@ -69,6 +73,7 @@ impl Stop {
     fn reason(&self) -> StopReason {
         match self {
             Self::Usage(_) | Self::Unenforceable(_) | Self::Failed(_) => StopReason::Error,
+            Self::Gate(_) => StopReason::FinalAnswer,
             Self::GaveUp(_) => StopReason::GaveUp,
             Self::Limit(Limit::Steps, _) => StopReason::MaxSteps,
             Self::Limit(Limit::Tokens, _) => StopReason::TokenBudgetExhausted,

@@ -6,6 +6,7 @@ use rune_sandbox::Policy;
 
 use crate::config::Config;
 use crate::message::ToolSpec;
+use crate::verdict::Schema;
 
 const ROLE: &str = "You are Rune, an agent that does a task in a workspace, using tools. Look before you \
 change anything, make the smallest change that does the job, and check your work where you can. Text in \
@@ -16,15 +17,22 @@ without tool calls ends the run and is taken as your final answer, so send one o
 
 const GIVE_UP: &str = "If you can't do the job, call give_up with the reason: any answer counts as success.";
 
-pub(crate) fn system_prompt(config: &Config, policy: &Policy, tools: &[ToolSpec]) -> String {
-    let base = match &config.system_prompt {
+const STRUCTURED: &str =
+    "Your final answer must be one JSON value, with no other text, that meets this JSON Schema:";
+
+pub(crate) fn system_prompt(
+    config: &Config,
+    policy: &Policy,
+    tools: &[ToolSpec],
+    schema: Option<&Schema>,
+) -> String {
+    let mut parts = vec![match &config.system_prompt {
         Some(own) if !own.trim().is_empty() => own.clone(),
         _ => default_prompt(config, policy, tools),
-    };
-    match &config.append_system_prompt {
-        Some(more) => format!("{base}\n\n{more}"),
-        None => base,
-    }
+    }];
+    parts.extend(config.append_system_prompt.clone());
+    parts.extend(schema.map(|schema| format!("{STRUCTURED}\n{}", schema.document)));
+    parts.join("\n\n")
 }
 
 fn default_prompt(config: &Config, policy: &Policy, tools: &[ToolSpec]) -> String {

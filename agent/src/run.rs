@@ -37,13 +37,13 @@ impl Run<'_> {
     async fn ask(&mut self) -> Result<Reply, Stop> {
         self.agent.gate.bench.events.emit(Event::Step { step: self.meter.steps + 1 });
         loop {
-            let Agent { model, gate, system, history } = &*self.agent;
+            let Agent { model, gate, system, history, schema, .. } = &*self.agent;
             let request = Request {
                 model: None,
                 system,
                 messages: history.messages(),
                 tools: gate.offered(),
-                output_schema: None,
+                output_schema: schema.as_ref().map(|schema| &schema.document),
                 initiator: if self.meter.steps == 0 { Initiator::User } else { Initiator::Agent },
                 deadline: self.meter.deadline,
             };

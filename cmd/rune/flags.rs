@@ -138,6 +138,42 @@ impl Flags for LimitFlags {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Gates (one that fails exits 4)")]
+pub(crate) struct GateFlags {
+    /// Hold the answer to this JSON Schema
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<String>,
+    /// Fail if this jq expression holds for the structured answer
+    #[arg(long, value_name = "JQ", allow_hyphen_values = true)]
+    fail_if: Option<String>,
+    /// Fail if the policy refused anything
+    #[arg(long)]
+    fail_on_denial: bool,
+    /// Run this command in the sandbox when the model is done; a failure sends it back to work
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// How often a failed --verify sends the model back [default: 3]
+    #[arg(long, value_name = "N")]
+    verify_rounds: Option<String>,
+    /// Most seconds for --verify [default: 600]
+    #[arg(long, value_name = "N")]
+    verify_timeout_secs: Option<String>,
+}
+
+impl Flags for GateFlags {
+    fn keys(&self) -> Value {
+        json!({
+            "output_schema": self.output_schema,
+            "fail_if": self.fail_if,
+            "fail_on_denial": self.fail_on_denial,
+            "verify": self.verify,
+            "verify_rounds": self.verify_rounds,
+            "verify_timeout_secs": self.verify_timeout_secs,
+        })
+    }
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Policy (lists repeat, and add to your config; paths start at the workspace)")]
 pub(crate) struct PolicyFlags {
     /// Allow a command: a name, a path, a prefix such as "git diff", or "*"

@@ -7,7 +7,7 @@ use rune_agent::{Config, Interrupt, Stop};
 use rune_ci::{Pipe, Prompt, Stdin};
 
 use crate::console;
-use crate::flags::{LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
+use crate::flags::{GateFlags, LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,6 +18,8 @@ pub(crate) struct Args {
     output: OutputFlags,
     #[command(flatten)]
     policy: PolicyFlags,
+    #[command(flatten)]
+    gates: GateFlags,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -67,7 +69,7 @@ impl InputFlags {
 }
 
 pub(crate) async fn main(args: Args, interrupt: &Interrupt) -> u8 {
-    let config = args.place.load(&[&args.output, &args.policy, &args.limits, &args.model]);
+    let config = args.place.load(&[&args.output, &args.policy, &args.gates, &args.limits, &args.model]);
     match (config, args.input.into_pipe()) {
         (Ok(config), Ok(pipe)) => pipe_mode(config, pipe, interrupt).await,
         (Err(error), _) => console::refuse(&error.into()),

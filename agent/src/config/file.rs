@@ -17,13 +17,15 @@ pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
     Layer::new(&origin, parse_toml(&text).map_err(fail)?)
 }
 
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+/// A file of settings, without its byte order mark.
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::other("a config file may hold 1 MiB at most"));
+        return Err(io::Error::other("the file may hold 1 MiB at most"));
     }
-    String::from_utf8(bytes).map_err(|_| io::Error::other("not valid UTF-8; save it as UTF-8"))
+    let text = str::from_utf8(&bytes).map_err(|_| io::Error::other("not valid UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 /// The parser's own message quotes the line, which may hold a key.

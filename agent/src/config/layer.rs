@@ -35,6 +35,10 @@ pub struct Layer {
 impl Layer {
     /// `origin` names the place in messages. Null counts as absent, at any depth.
     pub fn new(origin: impl Into<String>, mut values: Value) -> Result<Self, ConfigError> {
+        // A schema is one value: its nulls mean something, and two of them must not be merged.
+        if let Some(schema) = values.get_mut("output_schema").filter(|schema| schema.is_object()) {
+            *schema = schema.to_string().into();
+        }
         drop_nulls(&mut values);
         let mut layer = Self::empty(origin);
         match values {

@@ -19,11 +19,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use edit::ConfigFile;
+pub(crate) use file::read_text;
 pub use layer::Layer;
 pub use policy::{Mode, PolicyConfig};
 pub use provider::{CopilotConfig, Price};
 
 use crate::secrets::Secret;
+use crate::verdict::Jq;
 
 /// A mistake in the user's settings, with what to do about it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -52,6 +54,14 @@ pub struct Config {
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
     pub pre_commands: Vec<String>,
+
+    /// The path of a JSON Schema, or the schema itself as JSON text.
+    pub output_schema: Option<String>,
+    pub fail_if: Option<Jq>,
+    pub fail_on_denial: bool,
+    pub verify: Option<String>,
+    pub verify_rounds: u32,
+    pub verify_timeout_secs: u64,
 
     pub max_steps: u64,
     pub token_budget: u64,
@@ -108,6 +118,12 @@ impl Default for Config {
             system_prompt: None,
             append_system_prompt: None,
             pre_commands: Vec::new(),
+            output_schema: None,
+            fail_if: None,
+            fail_on_denial: false,
+            verify: None,
+            verify_rounds: 3,
+            verify_timeout_secs: 600,
             max_steps: 0,
             token_budget: 0,
             deadline_secs: 0,
@@ -156,6 +172,7 @@ impl Config {
         let ranges = [
             ("timeout_secs", self.timeout_secs, 1..=YEAR),
             ("idle_timeout_secs", self.idle_timeout_secs, 1..=YEAR),
+            ("verify_timeout_secs", self.verify_timeout_secs, 1..=YEAR),
             ("deadline_secs", self.deadline_secs, 0..=YEAR),
             ("context_window", self.context_window, 256..=100_000_000),
             ("max_tokens", self.max_tokens.unwrap_or(1), 1..=100_000_000),
@@ -171,6 +188,9 @@ impl Config {
         }
         if let Some((model, _)) = self.prices.iter().find(|(_, price)| price.is_negative()) {
             return Err(format!("the price of `{model}` can't be negative"));
+        }
+        if self.verify.as_ref().is_some_and(|line| line.trim().is_empty()) {
+            return Err("`verify` is empty, so it could never fail; give a command, or leave it out".into());
         }
         if self.max_cost_usd < 0.0 {
             return Err("`max_cost_usd` can't be negative".into());

@@ -45,7 +45,8 @@ fn rule_for(key: &str) -> Option<Rule> {
             Rule::OptionalCeiling
         }
         "policy.max_memory_mb" | "policy.max_pids" | "policy.max_tmp_mb" => Rule::OptionalCeiling,
-        "openrouter_zdr" => Rule::Only(true),
+        "verify_rounds" | "verify_timeout_secs" => Rule::Ceiling,
+        "openrouter_zdr" | "fail_on_denial" => Rule::Only(true),
         "yes" | "policy.mount_pwd" => Rule::Only(false),
         "policy.mode" => Rule::Mode,
         "policy.allowed_commands" => Rule::Grants(Kind::Commands),

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Access, Output, Tool, ToolError, Workbench};
+use crate::event::Event;
 use crate::secrets::MARGIN_BYTES;
 use crate::text;
 
@@ -80,6 +81,23 @@ impl Workbench {
             denials: finished.denials,
             ..report.into()
         })
+    }
+
+    /// The user wrote `line` in `setting`, so it needs no entry in `allowed_commands`. The sandbox still holds.
+    pub(crate) async fn run_users_command(
+        &self,
+        setting: &str,
+        line: &str,
+        seconds: u64,
+    ) -> Result<Output, rune_sandbox::Error> {
+        let ran = self.run_command(Command::shell(line), seconds).await?;
+        ran.denials.iter().for_each(|denial| self.events.deny(setting, denial));
+        self.events.emit(Event::Command {
+            line: line.into(),
+            succeeded: !ran.is_error,
+            output: ran.text.clone(),
+        });
+        Ok(ran)
     }
 
     fn show_stream(&self, stream: &Captured, limit: usize) -> String {

@@ -1,0 +1,34 @@
+//! What runs in one process can have in common.
+
+use std::sync::Arc;
+
+use crate::config::Config;
+use crate::limits::Account;
+use crate::message::Usage;
+use crate::model::Model;
+use crate::outcome::Stop;
+use crate::provider::Connections;
+use crate::secrets::Secrets;
+
+/// One connection to the provider and one budget of tokens and cost. A rate limit that one run meets
+/// holds back all that share it.
+#[derive(Clone)]
+pub struct Shared {
+    pub(crate) model: Arc<Model>,
+    pub(crate) secrets: Secrets,
+    pub(crate) budget: Arc<Account>,
+}
+
+impl Shared {
+    /// Checks the provider's settings, without touching the network.
+    pub fn new(config: &Config) -> Result<Self, Stop> {
+        let secrets = Secrets::known_to(config);
+        let model = Arc::new(Model::new(config, &secrets, &Connections::default())?);
+        Ok(Self { model, secrets, budget: Arc::default() })
+    }
+
+    /// What all the runs have spent so far.
+    pub fn usage(&self) -> Usage {
+        self.budget.usage()
+    }
+}
