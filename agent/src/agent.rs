@@ -2,63 +2,33 @@
 
 use std::sync::Arc;
 
-use rune_sandbox::Sandbox;
-
 use crate::config::Config;
 use crate::conversation::Conversation;
-use crate::event::{Event, Events, Observer};
-use crate::gate::{Approver, Gate, NobodyToAsk};
+use crate::event::{Event, Events};
+use crate::frontend::Frontend;
+use crate::gate::Gate;
 use crate::interrupt::Interrupt;
 use crate::limits::{self, Account, Meter};
-use crate::message::Message;
+use crate::message::{Message, ToolSpec};
 use crate::model::Model;
 use crate::outcome::{Outcome, Stop};
 use crate::prompt::system_prompt;
-use crate::provider::Connections;
 use crate::run::Run;
-use crate::secrets::Secrets;
-use crate::shared::Shared;
 use crate::task::{Input, Intake, Task};
 use crate::tools::Workbench;
 use crate::verdict::{self, Answer, Judge, Schema, Verdict};
 
-/// What a front end gives the core.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Frontend {
-    pub observer: Observer,
-    pub approver: Arc<dyn Approver>,
-    /// A front end with many runs gives each a clone of the same.
-    pub connections: Connections,
-    /// Unset, a run has a connection and a budget of its own.
-    pub shared: Option<Shared>,
-}
-
-impl Frontend {
-    /// A front end with nobody to ask.
-    pub fn unattended(observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self {
-            observer: Arc::new(observer),
-            approver: Arc::new(NobodyToAsk),
-            connections: Connections::default(),
-            shared: None,
-        }
-    }
-}
-
 /// One task from start to end, in a conversation of its own.
 pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Interrupt) -> Outcome {
-    let shared_secrets = frontend.shared.as_ref().map(|shared| shared.secrets.clone());
-    let secrets = shared_secrets.unwrap_or_else(|| Secrets::known_to(&config));
-    let events = Events::new(frontend.observer.clone(), secrets);
-    config.warnings().iter().for_each(|warning| events.warn(warning));
-    match Agent::new(config, events.clone(), frontend) {
+    let events = frontend.events(&config);
+    match Agent::with_events(config, events.clone(), frontend) {
         Ok(mut agent) => agent.run(task, interrupt).await,
         Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
     }
 }
 
-pub(crate) struct Agent {
+/// A conversation. Its settings are fixed: to change them, hand its history to a new one.
+pub struct Agent {
     pub(crate) model: Arc<Model>,
     pub(crate) gate: Gate,
     pub(crate) schema: Option<Schema>,
@@ -70,19 +40,45 @@ pub(crate) struct Agent {
 
 impl Agent {
     /// Finds every mistake in the settings, and starts nothing.
-    fn new(config: Config, events: Events, frontend: Frontend) -> Result<Self, Stop> {
-        let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
-        sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
-        let schema = verdict::load_schema(&config)?;
+    pub fn new(config: Config, frontend: Frontend) -> Result<Self, Stop> {
+        let events = frontend.events(&config);
+        Self::with_events(config, events, frontend)
+    }
+
+    fn with_events(config: Config, events: Events, frontend: Frontend) -> Result<Self, Stop> {
+        let gate = Gate::new(config, events, &frontend)?;
+        let Workbench { config, events, .. } = &gate.bench;
+        let schema = verdict::load_schema(config)?;
         let (model, budget) = match frontend.shared {
             Some(shared) => (shared.model, Some(shared.budget)),
-            None => (Arc::new(Model::new(&config, events.secrets(), &frontend.connections)?), None),
+            None => (Arc::new(Model::new(config, events.secrets(), &frontend.connections)?), None),
         };
-        let gate = Gate::new(Workbench { config: Arc::new(config), sandbox, events }, frontend.approver);
         Ok(Self { model, gate, schema, system: String::new(), history: Conversation::default(), budget })
     }
 
-    async fn run(&mut self, task: Task, interrupt: &Interrupt) -> Outcome {
+    /// Goes on from an earlier conversation.
+    pub fn with_history(mut self, mut history: Conversation) -> Self {
+        history.forget_signed_reasoning();
+        history.close_open_calls();
+        self.history = history;
+        self
+    }
+
+    pub fn history(&self) -> &Conversation {
+        &self.history
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.gate.bench.config
+    }
+
+    /// Complete once a task has begun.
+    pub fn tools(&self) -> &[ToolSpec] {
+        self.gate.offered()
+    }
+
+    /// One task. The limits count from here, and the conversation can go on however it ends.
+    pub async fn run(&mut self, task: Task, interrupt: &Interrupt) -> Outcome {
         let bench = self.gate.bench.clone();
         let mut outcome = Outcome::blank();
         let mut meter = Meter::start(&bench.config, self.budget.clone());
@@ -116,14 +112,12 @@ impl Agent {
 
     /// Once a conversation: starts what it needs, and fixes its tools and its system prompt.
     async fn open(&mut self) -> Result<(), Stop> {
-        let bench = self.gate.bench.clone();
-        let config = &bench.config;
-        if self.gate.offers("execute_cmd") || !config.pre_commands.is_empty() || config.verify.is_some() {
+        self.gate.open().await?;
+        let bench = &self.gate.bench;
+        if !bench.config.pre_commands.is_empty() || bench.config.verify.is_some() {
             bench.prepare_sandbox().await?;
         }
-        self.gate.warn_of_unknown_tools();
-        self.system =
-            system_prompt(config, bench.sandbox.policy(), self.gate.offered(), self.schema.as_ref());
+        self.system = system_prompt(&self.gate, self.schema.as_ref());
         Ok(())
     }
 

@@ -1,13 +1,17 @@
 //! The history of a conversation. It only grows, except when it is compacted.
 
+use serde::{Deserialize, Serialize};
+
 use crate::message::{Image, Message, ToolResult, Turn};
 
 /// Real text has three to four bytes a token.
 const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
 
-#[derive(Default)]
-pub(crate) struct Conversation {
+/// Front ends store this with serde, so a change to its fields or to `Message` needs a new `Format`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Conversation {
+    format: Format,
     messages: Vec<Message>,
     /// The latest task, which a compaction keeps word for word, and where it stands in the history.
     task: (String, Vec<Image>),
@@ -16,12 +20,20 @@ pub(crate) struct Conversation {
     tokens: u64,
 }
 
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+enum Format {
+    #[default]
+    #[serde(rename = "1")]
+    First,
+}
+
 impl Conversation {
     pub(crate) fn messages(&self) -> &[Message] {
         &self.messages
     }
 
-    pub(crate) fn tokens(&self) -> u64 {
+    /// About how much of the model's context it fills.
+    pub fn tokens(&self) -> u64 {
         self.tokens
     }
 
@@ -70,13 +82,17 @@ impl Conversation {
         };
         self.task_at = self.task_at.checked_sub(cut).map_or(0, |place| place + 1);
         self.messages.splice(..cut, [first]);
-        // Signed reasoning is bound to everything before it, which has just changed.
+        self.forget_signed_reasoning();
+        self.tokens = self.messages.iter().map(estimate).sum();
+    }
+
+    /// Signed reasoning is bound to everything before it, so it must go when any of that may have changed.
+    pub(crate) fn forget_signed_reasoning(&mut self) {
         for message in &mut self.messages {
             if let Message::Assistant(turn) = message {
                 turn.native = None;
             }
         }
-        self.tokens = self.messages.iter().map(estimate).sum();
     }
 }
 

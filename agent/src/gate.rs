@@ -5,11 +5,13 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use futures_util::stream::{self, StreamExt};
-use rune_sandbox::{Access as PathAccess, Denial, DenialKind};
+use rune_sandbox::{Access as PathAccess, Denial, DenialKind, Sandbox};
 
-use crate::config::{Mode, lenient};
-use crate::event::Event;
+use crate::config::{Config, Mode, lenient};
+use crate::event::{Event, Events};
+use crate::frontend::Frontend;
 use crate::message::{ToolCall, ToolResult, ToolSpec};
+use crate::outcome::Stop;
 use crate::text;
 use crate::tools::{self, Access, AnyTool, Effect, Output, Prepared, ToolError, Workbench};
 
@@ -21,19 +23,10 @@ pub trait Approver: Send + Sync {
     async fn approve(&self, tool: &str, subject: &str, denial: &Denial) -> bool;
 }
 
-/// With nobody to ask, the answer is no, at once.
-pub(crate) struct NobodyToAsk;
-
-#[async_trait]
-impl Approver for NobodyToAsk {
-    async fn approve(&self, _: &str, _: &str, _: &Denial) -> bool {
-        false
-    }
-}
-
 pub(crate) struct Gate {
     pub(crate) bench: Workbench,
-    approver: Arc<dyn Approver>,
+    /// With nobody to ask, the answer is no, at once.
+    approver: Option<Arc<dyn Approver>>,
     tools: Vec<(String, Box<dyn AnyTool>)>,
     offered: Vec<ToolSpec>,
 }
@@ -53,16 +46,46 @@ struct Pending<'a> {
 }
 
 impl Gate {
-    pub(crate) fn new(bench: Workbench, approver: Arc<dyn Approver>) -> Self {
-        let tools: Vec<_> =
-            tools::built_in().into_iter().map(|tool| (tool.name().to_owned(), tool)).collect();
-        let policy = &bench.config.policy;
-        let offered = tools
-            .iter()
-            .filter(|(name, _)| policy.offers(name).is_ok())
-            .map(|(_, tool)| tool.spec())
-            .collect();
-        Self { bench, approver, tools, offered }
+    /// Checks the policy, and starts nothing.
+    pub(crate) fn new(config: Config, events: Events, frontend: &Frontend) -> Result<Self, Stop> {
+        let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
+        sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
+        let bench = Workbench { config: Arc::new(config), sandbox, events };
+        let mut gate =
+            Self { bench, approver: frontend.approver.clone(), tools: Vec::new(), offered: Vec::new() };
+        tools::built_in().into_iter().for_each(|tool| gate.add(tool));
+        frontend.tools.iter().for_each(|tool| gate.add(Box::new(tool.clone())));
+        if gate.is_attended() {
+            gate.withdraw("give_up");
+        }
+        Ok(gate)
+    }
+
+    /// Starts what the tools need. The list of tools is fixed from here on.
+    pub(crate) async fn open(&mut self) -> Result<(), Stop> {
+        if self.offers("execute_cmd") {
+            self.bench.prepare_sandbox().await?;
+        }
+        self.warn_of_unknown_tools();
+        Ok(())
+    }
+
+    /// The model gets the tool if the policy offers it.
+    pub(crate) fn add(&mut self, tool: Box<dyn AnyTool>) {
+        if self.bench.config.policy.offers(tool.name()).is_ok() {
+            self.offered.push(tool.spec());
+        }
+        self.tools.push((tool.name().to_owned(), tool));
+    }
+
+    /// Takes a tool away as if it had never been there.
+    pub(crate) fn withdraw(&mut self, name: &str) {
+        self.offered.retain(|tool| tool.name != name);
+        self.tools.retain(|(tool, _)| tool != name);
+    }
+
+    pub(crate) fn is_attended(&self) -> bool {
+        self.approver.is_some()
     }
 
     pub(crate) fn offered(&self) -> &[ToolSpec] {
@@ -74,10 +97,10 @@ impl Gate {
     }
 
     /// A slip in `allowed_tools` would take a tool away in silence.
-    pub(crate) fn warn_of_unknown_tools(&self) {
+    fn warn_of_unknown_tools(&self) {
         let known = || self.tools.iter().map(|(name, _)| name.as_str());
         for name in self.bench.config.policy.allowed_tools.iter().flatten() {
-            if name != "*" && !known().any(|tool| tool == name) {
+            if !matches!(name.as_str(), "*" | "give_up") && !known().any(|tool| tool == name) {
                 let nearest = lenient::nearest(name, known()).unwrap_or_default();
                 self.bench.events.warn(format!(
                     "`allowed_tools` names `{name}`, which is no tool here; the nearest is `{nearest}`"
@@ -106,6 +129,10 @@ impl Gate {
             }
         }
         round
+    }
+
+    pub(crate) async fn run_one(&self, call: &ToolCall) -> ToolResult {
+        self.run(Pending { call, prepared: self.prepare(call) }).await.0
     }
 
     fn prepare<'a>(&'a self, call: &ToolCall) -> Result<Prepared<'a>, ToolError> {
@@ -160,9 +187,9 @@ impl Gate {
 
     async fn admit(&self, tool: &str, call: Prepared<'_>) -> Result<Output, ToolError> {
         if let Err(denial) = self.check(&call.access) {
-            let may_ask = self.bench.config.policy.mode == Mode::Confirm;
-            if !(may_ask && self.approver.approve(tool, &call.access.subject(), &denial).await) {
-                return Err(ToolError::Denied(denial));
+            match self.approver.as_ref().filter(|_| self.bench.config.policy.mode == Mode::Confirm) {
+                Some(approver) if approver.approve(tool, &call.access.subject(), &denial).await => {}
+                _ => return Err(ToolError::Denied(denial)),
             }
         }
         call.work.await
@@ -175,13 +202,13 @@ impl Gate {
             Access::Read(path) => sandbox.check_path(path, PathAccess::Read),
             Access::Write(path) => sandbox.check_path(path, PathAccess::Write),
             Access::Execute(line) => sandbox.check_line(line),
-            Access::Fetch(_) | Access::EndRun => Ok(()),
+            Access::Fetch(_) | Access::Outside { .. } | Access::EndRun => Ok(()),
         }
     }
 }
 
 impl Pending<'_> {
     fn only_reads(&self) -> bool {
-        matches!(self.prepared, Ok(Prepared { access: Access::Read(_) | Access::Fetch(_), .. }))
+        self.prepared.as_ref().is_ok_and(|call| call.access.only_reads())
     }
 }

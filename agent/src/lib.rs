@@ -1,13 +1,14 @@
 //! The agent: config, providers, tools and the loop. It knows nothing of terminals, CI systems or Notes.
 //!
 //! A front end turns its input into a [`Config`] and a [`Task`], calls [`run`], and renders the
-//! [`Event`]s and the [`Outcome`].
+//! [`Event`]s and the [`Outcome`]. One that holds a conversation keeps an [`Agent`].
 
 mod agent;
 mod compact;
 mod config;
 mod conversation;
 mod event;
+mod frontend;
 mod gate;
 mod http;
 mod image;
@@ -25,21 +26,26 @@ mod secrets;
 mod shared;
 mod task;
 mod text;
+mod toolbox;
 mod tools;
 mod verdict;
 
-pub use agent::{Frontend, run};
+pub use agent::{Agent, run};
 pub use config::{Config, ConfigError, Layer, LogLevel, Mode, PolicyConfig, ProviderKind, Thinking};
 pub use config::{ConfigFile, CopilotConfig, Price};
+pub use conversation::Conversation;
 pub use event::{Event, Observer};
+pub use frontend::Frontend;
 pub use gate::Approver;
 pub use interrupt::{Interrupt, Signal};
 pub use log::{Log, inert};
-pub use message::{Image, Usage};
+pub use message::{Image, ToolSpec, Usage};
 pub use outcome::{DenialRecord, Limit, Outcome, Stop, StopReason};
 pub use provider::{Connections, CopilotLogin, LoginError, list_models};
 pub use secrets::Secret;
 pub use shared::Shared;
 pub use task::{Input, Task};
 pub use text::shorten;
+pub use toolbox::Toolbox;
+pub use tools::JsonTool;
 pub use verdict::Jq;

@@ -79,11 +79,11 @@ pub(crate) struct ToolResult {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ToolSpec {
-    pub(crate) name: String,
-    pub(crate) description: String,
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
     /// A JSON Schema with an object at its root.
-    pub(crate) parameters: Value,
+    pub parameters: Value,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

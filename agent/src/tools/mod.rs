@@ -5,6 +5,7 @@ mod edit;
 mod execute;
 mod fetch;
 mod give_up;
+mod json;
 mod lines;
 mod read;
 mod replace;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use bench::Workbench;
+pub use json::JsonTool;
 
 use crate::config::lenient;
 use crate::message::{ToolCall, ToolSpec};
@@ -45,9 +47,7 @@ pub(crate) trait Tool: Send + Sync {
     const DESCRIPTION: &str;
 
     fn parse(call: &ToolCall) -> Result<Self::Args, String> {
-        let arguments =
-            call.parse_arguments().map_err(|error| format!("they must be a JSON object: {error}"))?;
-        lenient::parse(&arguments)
+        lenient::parse(&object_of(call)?)
     }
 
     fn access(args: &Self::Args) -> Access;
@@ -59,12 +59,20 @@ pub(crate) trait Tool: Send + Sync {
     ) -> impl Future<Output = Result<Output, ToolError>> + Send;
 }
 
+fn object_of(call: &ToolCall) -> Result<Value, String> {
+    call.parse_arguments().map_err(|error| format!("they must be a JSON object: {error}"))
+}
+
 /// What a call needs. The gate judges this before the call runs.
 pub(crate) enum Access {
     Read(PathBuf),
     Write(PathBuf),
     Execute(String),
     Fetch(String),
+    /// Something that the sandbox has no say in.
+    Outside {
+        only_reads: bool,
+    },
     EndRun,
 }
 
@@ -73,8 +81,12 @@ impl Access {
         match self {
             Self::Read(path) | Self::Write(path) => path.display().to_string(),
             Self::Execute(text) | Self::Fetch(text) => text.clone(),
-            Self::EndRun => String::new(),
+            Self::Outside { .. } | Self::EndRun => String::new(),
         }
+    }
+
+    pub(crate) fn only_reads(&self) -> bool {
+        matches!(self, Self::Read(_) | Self::Fetch(_) | Self::Outside { only_reads: true })
     }
 }
 

@@ -1,0 +1,36 @@
+//! The gate and its tools with no model, for a caller that brings its own.
+
+use serde_json::Value;
+
+use crate::config::Config;
+use crate::frontend::Frontend;
+use crate::gate::Gate;
+use crate::message::{ToolCall, ToolSpec};
+use crate::outcome::Stop;
+
+pub struct Toolbox(Gate);
+
+impl Toolbox {
+    /// Fails closed, as a run does, if a command could run and this host can't confine it.
+    pub async fn open(config: Config, frontend: &Frontend) -> Result<Self, Stop> {
+        let events = frontend.events(&config);
+        let mut gate = Gate::new(config, events, frontend)?;
+        gate.withdraw("give_up");
+        gate.open().await?;
+        Ok(Self(gate))
+    }
+
+    pub fn tools(&self) -> &[ToolSpec] {
+        self.0.offered()
+    }
+
+    /// A failure or a denial is `Err`. Dropping the future ends the call's commands.
+    pub async fn call(&self, tool: &str, arguments: &Value) -> Result<String, String> {
+        let id = format!("call_{:016x}", fastrand::u64(..));
+        let result =
+            self.0.run_one(&ToolCall { id, name: tool.into(), arguments: arguments.to_string() }).await;
+        // Nobody reads a result here, and the ledger would grow for as long as the caller stays.
+        self.0.bench.events.take_ledger();
+        if result.is_error { Err(result.content) } else { Ok(result.content) }
+    }
+}
