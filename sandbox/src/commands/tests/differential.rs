@@ -17,11 +17,11 @@ const REAL: &[&str] = &[
     "xargs",
 ];
 
-/// Notes the use of anything but `bin/ls` and `git diff`. As `time`, it runs its command.
+/// Notes the use of anything but `bin/ls`, the script of `sh ls`, and `git diff`. As `time`, it runs its command.
 const FAKE: &str = r#"#!/bin/sh
 case "$0 $1" in
   */bin/time\ -p) shift; exec "$@" ;;
-  */bin/ls\ * | */bin/time\ * | */bin/git\ diff) ;;
+  ls\ * | */bin/ls\ * | */bin/time\ * | */bin/git\ diff) ;;
   *) echo "$0" >> "$RECORD" ;;
 esac
 "#;
