@@ -27,6 +27,7 @@ mod protocol;
 mod report;
 mod sandbox;
 mod sys;
+mod toolchain;
 mod warden;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::commands::CommandRules;
 use crate::net::Domains;
 use crate::paths::{self, Level, Origin, Rules, resolve, resolve_with_links};
+use crate::toolchain::{self, Seed};
 use crate::warden::check_syscall_names;
 use crate::{Error, Policy, environment};
 
@@ -26,6 +27,8 @@ pub(crate) struct Extras {
     pub(crate) search_path: Vec<PathBuf>,
     /// A value may hold [`environment::SCRATCH`] and [`environment::PROXY_PORT`].
     pub(crate) variables: Vec<(OsString, OsString)>,
+    /// What the scratch folder starts with.
+    pub(crate) seeds: Vec<Seed>,
 }
 
 impl Plan {
@@ -35,9 +38,8 @@ impl Plan {
         let commands = CommandRules::new(&policy.commands).map_err(Error::Policy)?;
         let commands = if environment::bash().is_some() { commands } else { commands.for_plain_sh() };
         let workspace = resolve(&policy.workspace);
-        let extras = Extras::default();
-        let mut plan =
-            Self { workspace, rules: Rules::default(), commands, domains, extras, warnings: Vec::new() };
+        let (extras, warnings) = toolchain::extras(policy);
+        let mut plan = Self { workspace, rules: Rules::default(), commands, domains, extras, warnings };
         if !policy.unrestricted {
             plan.add_standard_rules();
             plan.add_named_rules(policy);

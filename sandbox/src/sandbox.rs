@@ -82,6 +82,7 @@ impl Sandbox {
             return Ok(scratch.path());
         }
         let made = Scratch::new()?;
+        crate::toolchain::plant(&self.plan.extras.seeds, made.path());
         Ok(self.scratch.get_or_init(|| made).path())
     }
 
