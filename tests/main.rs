@@ -12,4 +12,5 @@ mod pipe;
 mod recording;
 mod sandbox;
 mod support;
+mod toolchains;
 mod trust;

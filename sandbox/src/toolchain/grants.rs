@@ -66,7 +66,8 @@ impl<'p> Grants<'p> {
 
     pub(super) fn is_writable(&self, path: &Path) -> bool {
         let real = resolve(path);
-        self.policy.write_paths.iter().any(|writable| real.starts_with(resolve(writable)))
+        let mut writable = self.policy.write_paths.iter().chain(&self.policy.home);
+        writable.any(|writable| real.starts_with(resolve(writable)))
     }
 
     /// The place that `variable` names, or else `usual` in the user's home. It need not exist.
@@ -94,6 +95,14 @@ impl<'p> Grants<'p> {
         Some(real)
     }
 
+    /// Warns if the policy lets commands change a toolchain or a cache that later builds will trust.
+    pub(super) fn expect_read_only(&mut self, path: &Path) {
+        if path.exists() && self.is_writable(path) {
+            let path = path.display();
+            self.warn(format!("{path} is in a writable folder, so commands can change it for later builds"));
+        }
+    }
+
     pub(super) fn read_parts(&mut self, root: &Path, parts: &[&str]) {
         for part in parts {
             self.read(&root.join(part));
@@ -116,9 +125,9 @@ impl<'p> Grants<'p> {
         if !self.extras.paths.contains(&rule)
             && !self.policy.read_paths.iter().any(|named| resolve(named) == rule.0)
         {
+            let file = file.display();
             self.warn(format!(
-                "{} stays closed to commands, as it seems to hold a credential",
-                file.display()
+                "{file} stays closed to commands, as it seems to hold a credential; -m {file} opens it"
             ));
             self.extras.paths.push(rule);
         }
@@ -139,7 +148,13 @@ impl<'p> Grants<'p> {
         }
         roots.sort();
         roots.dedup();
-        roots.iter().for_each(|root| self.code(root));
+        for root in &roots {
+            self.code(root);
+            // A project's own virtual environment is there to be changed.
+            if !root.join("pyvenv.cfg").is_file() {
+                self.expect_read_only(root);
+            }
+        }
         roots
     }
 

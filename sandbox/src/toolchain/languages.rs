@@ -19,11 +19,14 @@ pub(super) fn rust(grants: &mut Grants) {
         grants.set("RUSTUP_AUTO_INSTALL", "0");
     }
     if let Some(home) = cargo_home {
+        grants.expect_read_only(&home.join("registry"));
+        // Cargo reads the `.cargo` of each folder above the project, and would join a second copy's lists to it.
+        let is_found_anyway = grants.workspace().ancestors().any(|above| above.join(".cargo") == home);
         for name in ["credentials", "credentials.toml"] {
             grants.close(Some(home.join(name)));
         }
         for name in ["config", "config.toml"] {
-            if let Some(file) = grants.settings(&home.join(name)) {
+            if let Some(file) = grants.settings(&home.join(name)).filter(|_| !is_found_anyway) {
                 grants.mirror(&file, Path::new(".cargo").join(name), 0);
             }
         }
@@ -60,9 +63,9 @@ pub(super) fn node(grants: &mut Grants) {
     grants.expect("node", "node");
     grants.settings(Path::new("/etc/npmrc"));
     grants.close(path_in("NPM_CONFIG_USERCONFIG"));
-    grants.close(grants.in_home(".yarnrc.yml"));
     // With a lock file, npm finds a package by its digest and needs no index.
     if let Some(cache) = path_in("NPM_CONFIG_CACHE").or_else(|| grants.locate("npm_config_cache", ".npm")) {
+        grants.expect_read_only(&cache);
         grants.mirror(&cache.join("_cacache/content-v2"), ".npm/_cacache/content-v2", EVERY_FOLDER);
     }
     grants.set("npm_config_cache", in_scratch(".npm"));
@@ -78,11 +81,14 @@ pub(super) fn python(grants: &mut Grants) {
     let mut roots = grants
         .programs(&["python3", "python", "pip", "pytest", "uv"], venv.as_ref().map(|venv| venv.join("bin")));
     grants.expect("python", "python3");
-    // A virtual environment's interpreter is a link to its base, which need not be on PATH.
-    let local = [".venv", "venv"].map(|name| grants.workspace().join(name));
-    roots.extend(local.iter().filter_map(|venv| root_of(&venv.join("bin/python"))));
     let parents = paths_in("PATH").into_iter().filter_map(|folder| folder.parent().map(PathBuf::from));
     roots.extend(parents.chain(venv.clone()).filter(|root| root.join("pyvenv.cfg").is_file()));
+    // A virtual environment's interpreter is a link to its base, which need not be on PATH.
+    let local = [".venv", "venv"].map(|name| grants.workspace().join(name));
+    let bases = local.iter().chain(&roots).filter_map(|venv| root_of(&venv.join("bin/python")));
+    roots.extend(bases.collect::<Vec<_>>());
+    roots.sort();
+    roots.dedup();
     for root in &roots {
         grants.code(root);
         grants.read_parts(root, &["pyvenv.cfg", "ssl/cacert.pem", "ssl/cert.pem"]);
@@ -113,10 +119,9 @@ pub(super) fn python(grants: &mut Grants) {
     }
     user_packages(grants);
     grants.settings(Path::new("/etc/pip.conf"));
-    for file in
-        [path_in("PIP_CONFIG_FILE"), grants.in_home(".config/pip/pip.conf"), grants.in_home(".pip/pip.conf")]
-    {
-        grants.close(file);
+    grants.close(path_in("PIP_CONFIG_FILE"));
+    if let Some(wheels) = path_in("PIP_FIND_LINKS").and_then(|folder| grants.read(&folder)) {
+        grants.set("PIP_FIND_LINKS", wheels);
     }
     grants.set("PIP_DISABLE_PIP_VERSION_CHECK", "1");
     grants.inherit(&["PYENV_VERSION", "PYTHONDONTWRITEBYTECODE", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"]);
@@ -149,6 +154,7 @@ pub(super) fn go(grants: &mut Grants) {
     let gopath = paths_in("GOPATH").into_iter().next().or_else(|| grants.in_home("go"));
     let modules = path_in("GOMODCACHE").or_else(|| Some(gopath.as_ref()?.join("pkg/mod")));
     gopath.inspect(|gopath| grants.read_parts(gopath, &["bin"]));
+    modules.iter().for_each(|modules| grants.expect_read_only(modules));
     // Go's download cache has the layout of a module proxy.
     let cached = modules.and_then(|modules| grants.read(&modules.join("cache/download")));
     let cached = cached.and_then(|folder| url::Url::from_file_path(folder).ok()).map(|url| format!("{url},"));
@@ -183,6 +189,7 @@ pub(super) fn java(grants: &mut Grants) {
         grants.set("JAVA_HOME", home);
     }
     if let Some(repository) = grants.in_home(".m2/repository") {
+        grants.expect_read_only(&repository);
         grants.mirror(&repository, ".m2/repository", EVERY_FOLDER);
     }
     if let Some(gradle) = grants.locate("GRADLE_USER_HOME", ".gradle") {
