@@ -31,6 +31,7 @@ mod tools;
 mod verdict;
 
 pub use agent::{Agent, run};
+pub use config::{Attribution, ReviewConfig, Severity};
 pub use config::{Config, ConfigError, Layer, LogLevel, Mode, PolicyConfig, ProviderKind, Thinking};
 pub use config::{ConfigFile, CopilotConfig, Price};
 pub use conversation::Conversation;

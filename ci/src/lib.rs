@@ -1,5 +1,6 @@
 //! The headless front ends. They write only to the streams that they are given.
 
+pub mod junit;
 mod pipe;
 mod report;
 

@@ -174,6 +174,39 @@ impl Flags for GateFlags {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Changes")]
+pub(crate) struct ChangeFlags {
+    /// Write what this run changed as a patch for `git apply`
+    #[arg(long, value_name = "FILE")]
+    patch: Option<String>,
+    /// Write response.txt, result.json and changes.patch in this folder
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<String>,
+    /// Work on a scratch copy, and leave the checkout alone
+    #[arg(long)]
+    worktree: bool,
+    /// If the run succeeds, commit what it changed [default message: the answer]
+    #[arg(long, value_name = "MESSAGE", num_args = 0..=1)]
+    commit: Option<Option<String>>,
+    /// Commit to this new branch
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+}
+
+impl Flags for ChangeFlags {
+    fn keys(&self) -> Value {
+        json!({
+            "patch": self.patch,
+            "output_dir": self.output_dir,
+            "worktree": self.worktree,
+            "commit": self.commit.is_some(),
+            "commit_message": self.commit,
+            "branch": self.branch,
+        })
+    }
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Policy (lists repeat, and add to your config; paths start at the workspace)")]
 pub(crate) struct PolicyFlags {
     /// Allow a command: a name, a path, a prefix such as "git diff", or "*"

@@ -7,7 +7,7 @@ use rune_agent::{Config, Interrupt, Stop};
 use rune_ci::{Pipe, Prompt, Stdin};
 
 use crate::console;
-use crate::flags::{GateFlags, LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
+use crate::flags::{ChangeFlags, GateFlags, LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -20,6 +20,8 @@ pub(crate) struct Args {
     policy: PolicyFlags,
     #[command(flatten)]
     gates: GateFlags,
+    #[command(flatten)]
+    changes: ChangeFlags,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -69,7 +71,8 @@ impl InputFlags {
 }
 
 pub(crate) async fn main(args: Args, interrupt: &Interrupt) -> u8 {
-    let config = args.place.load(&[&args.output, &args.policy, &args.gates, &args.limits, &args.model]);
+    let config =
+        args.place.load(&[&args.output, &args.policy, &args.gates, &args.changes, &args.limits, &args.model]);
     match (config, args.input.into_pipe()) {
         (Ok(config), Ok(pipe)) => pipe_mode(config, pipe, interrupt).await,
         (Err(error), _) => console::refuse(&error.into()),

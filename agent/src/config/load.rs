@@ -38,8 +38,11 @@ impl Config {
     pub fn from_layers<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Self, ConfigError> {
         let mut config = Layer::merge(layers)?.read()?;
         config.workspace = real_folder(&expand_home(&config.workspace))?;
-        config.record = config.record.as_deref().map(expand_home);
-        config.replay = config.replay.as_deref().map(expand_home);
+        let Self { record, replay, patch, output_dir, review, .. } = &mut config;
+        for path in [record, replay, patch, output_dir, &mut review.sarif, &mut review.junit] {
+            *path = path.as_deref().map(expand_home);
+        }
+        config.commit |= config.commit_message.is_some() || config.branch.is_some();
         Ok(config)
     }
 

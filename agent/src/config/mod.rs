@@ -3,6 +3,7 @@
 //! Each source becomes a [`Layer`] of JSON. A layer is checked alone, so that an error names its
 //! place, and the layers are then merged into one [`Config`].
 
+mod changes;
 mod edit;
 mod env;
 mod file;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use changes::{Attribution, ReviewConfig, Severity};
 pub use edit::ConfigFile;
 pub(crate) use file::read_text;
 pub use layer::Layer;
@@ -81,6 +83,16 @@ pub struct Config {
     pub policy: PolicyConfig,
     pub yes: bool,
 
+    pub patch: Option<PathBuf>,
+    pub output_dir: Option<PathBuf>,
+    pub worktree: bool,
+    pub commit: bool,
+    /// Setting this, or `branch`, also sets `commit`.
+    pub commit_message: Option<String>,
+    pub branch: Option<String>,
+    pub attribution: Attribution,
+    pub review: ReviewConfig,
+
     pub json_output: bool,
     pub jsonl: bool,
     pub log_level: LogLevel,
@@ -138,6 +150,14 @@ impl Default for Config {
             trusted_workspaces: Vec::new(),
             policy: PolicyConfig::default(),
             yes: false,
+            patch: None,
+            output_dir: None,
+            worktree: false,
+            commit: false,
+            commit_message: None,
+            branch: None,
+            attribution: Attribution::default(),
+            review: ReviewConfig::default(),
             json_output: false,
             jsonl: false,
             log_level: LogLevel::Error,
