@@ -98,6 +98,30 @@ fn credential_files_stay_closed_unless_named() {
 }
 
 #[test]
+fn moved_credential_files_stay_closed_with_or_without_their_toolchain() {
+    // The variable, what it names, and the file.
+    let moved = [
+        ("CARGO_HOME", "cargo", "cargo/credentials.toml"),
+        ("CARGO_HOME", "cargo", "cargo/config.toml"),
+        ("GRADLE_USER_HOME", "gradle", "gradle/gradle.properties"),
+        ("NPM_CONFIG_USERCONFIG", "npmrc", "npmrc"),
+        ("PIP_CONFIG_FILE", "pip.conf", "pip.conf"),
+        ("XDG_CONFIG_HOME", "config", "config/pip/pip.conf"),
+    ];
+    on(HOSTS, |b| {
+        let line = "grep -Rhs canary .; true";
+        moved.iter().for_each(|(.., file)| drop(b.write(file, format!("token = '{CANARY}'\n"))));
+        assert_eq!(inside(b, &[], line).matches(CANARY).count(), moved.len());
+        for (variable, value, _) in moved {
+            b.set_env(variable, b.work.join(value).display());
+        }
+        for flags in [&[][..], &["-M"], &ALL] {
+            assert_eq!(b.sandbox(flags, line).exits(0).out, "");
+        }
+    });
+}
+
+#[test]
 fn a_variable_with_a_login_is_passed_only_when_named() {
     let mut b = Bench::new();
     b.set_env("PIP_INDEX_URL", "https://user:word@example.invalid/simple");

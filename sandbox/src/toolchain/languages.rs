@@ -22,9 +22,6 @@ pub(super) fn rust(grants: &mut Grants) {
         grants.expect_read_only(&home.join("registry"));
         // Cargo reads the `.cargo` of each folder above the project, and would join a second copy's lists to it.
         let is_found_anyway = grants.workspace().ancestors().any(|above| above.join(".cargo") == home);
-        for name in ["credentials", "credentials.toml"] {
-            grants.close(Some(home.join(name)));
-        }
         for name in ["config", "config.toml"] {
             if let Some(file) = grants.settings(&home.join(name)).filter(|_| !is_found_anyway) {
                 grants.mirror(&file, Path::new(".cargo").join(name), 0);
@@ -62,7 +59,6 @@ pub(super) fn node(grants: &mut Grants) {
     }
     grants.expect("node", "node");
     grants.settings(Path::new("/etc/npmrc"));
-    grants.close(path_in("NPM_CONFIG_USERCONFIG"));
     // With a lock file, npm finds a package by its digest and needs no index.
     if let Some(cache) = path_in("NPM_CONFIG_CACHE").or_else(|| grants.locate("npm_config_cache", ".npm")) {
         grants.expect_read_only(&cache);
@@ -119,7 +115,6 @@ pub(super) fn python(grants: &mut Grants) {
     }
     user_packages(grants);
     grants.settings(Path::new("/etc/pip.conf"));
-    grants.close(path_in("PIP_CONFIG_FILE"));
     if let Some(wheels) = path_in("PIP_FIND_LINKS").and_then(|folder| grants.read(&folder)) {
         grants.set("PIP_FIND_LINKS", wheels);
     }
@@ -167,7 +162,6 @@ pub(super) fn go(grants: &mut Grants) {
     if let Some(private) = grants.harmless("GONOSUMDB").or_else(|| grants.harmless("GOPRIVATE")) {
         grants.set("GONOSUMDB", private);
     }
-    grants.close(grants.locate("GOENV", ".config/go/env"));
     grants.inherit(&["GOFLAGS", "GOSUMDB", "GOTOOLCHAIN", "CGO_ENABLED"]);
 }
 
@@ -192,11 +186,10 @@ pub(super) fn java(grants: &mut Grants) {
         grants.expect_read_only(&repository);
         grants.mirror(&repository, ".m2/repository", EVERY_FOLDER);
     }
-    if let Some(gradle) = grants.locate("GRADLE_USER_HOME", ".gradle") {
-        grants.close(Some(gradle.join("gradle.properties")));
-        if grants.read(&gradle.join("caches/modules-2")).is_some() {
-            grants.set("GRADLE_RO_DEP_CACHE", gradle.join("caches"));
-        }
+    if let Some(gradle) = grants.locate("GRADLE_USER_HOME", ".gradle")
+        && grants.read(&gradle.join("caches/modules-2")).is_some()
+    {
+        grants.set("GRADLE_RO_DEP_CACHE", gradle.join("caches"));
     }
     // The JVM ignores HOME, TMPDIR and the proxy variables, and keeps its counters in /tmp.
     let mut options = format!(

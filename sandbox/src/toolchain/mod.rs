@@ -24,8 +24,10 @@ const CERTIFICATE_VARIABLES: &[&str] = &[
 ];
 
 /// The additions for the policy's toolchains, and warnings about what couldn't be granted.
+///
+/// Credential files are closed for every toolchain, named or not: images keep them under `/usr` and `/etc`.
 pub(crate) fn extras(policy: &Policy) -> (Extras, Vec<String>) {
-    if policy.toolchains.is_empty() || policy.unrestricted {
+    if policy.unrestricted {
         return Default::default();
     }
     let mut grants = Grants::new(policy);
@@ -39,6 +41,14 @@ pub(crate) fn extras(policy: &Policy) -> (Extras, Vec<String>) {
             Toolchain::Java => languages::java(&mut grants),
         }
     }
+    if !policy.toolchains.is_empty() {
+        certificates(&mut grants);
+    }
+    credentials::close_all(&mut grants);
+    grants.finish()
+}
+
+fn certificates(grants: &mut Grants) {
     for name in CERTIFICATE_VARIABLES {
         if let Some(file) = grants::path_in(name).filter(|file| file.is_file())
             && let Some(file) = grants.read(&file)
@@ -46,5 +56,4 @@ pub(crate) fn extras(policy: &Policy) -> (Extras, Vec<String>) {
             grants.set(name, file);
         }
     }
-    grants.finish()
 }
