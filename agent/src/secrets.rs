@@ -57,7 +57,7 @@ impl Secrets {
     /// The configured key, and the values of Rune's own variables that are named like credentials.
     pub(crate) fn known_to(config: &Config) -> Self {
         let secrets = Self::default();
-        config.api_key.iter().for_each(|key| secrets.add(key.expose()));
+        config.api_key.iter().chain(&config.origins.secrets).for_each(|key| secrets.add(key.expose()));
         for (name, value) in std::env::vars_os() {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
                 && names_a_secret(name)

@@ -1,8 +1,11 @@
 //! The shape of the command line.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use clap::{Parser, Subcommand};
 
-use crate::{demo, doctor, run, sandbox};
+use crate::{demo, doctor, resource, run, sandbox};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -33,10 +36,18 @@ pub(crate) enum Command {
     Sandbox(Box<sandbox::Args>),
     /// Show what this host can enforce
     Doctor(doctor::Args),
+    #[command(flatten)]
+    Resource(resource::Script),
 }
 
 impl Cli {
+    /// Linked as `check`, `in` or `out`, the executable takes its own name for the subcommand.
     pub(crate) fn from_command_line() -> Result<Self, clap::Error> {
-        Self::try_parse()
+        let mut args: Vec<OsString> = std::env::args_os().collect();
+        let name = args.first().and_then(|path| Path::new(path).file_name()?.to_str());
+        if let Some(script) = name.filter(|name| resource::Script::has_subcommand(name)).map(OsString::from) {
+            args.splice(..1, ["rune".into(), script]);
+        }
+        Self::try_parse_from(args)
     }
 }

@@ -5,6 +5,7 @@ mod console;
 mod demo;
 mod doctor;
 mod flags;
+mod resource;
 mod run;
 mod sandbox;
 
@@ -42,6 +43,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         None => run::main(cli.run, &interrupt_on_signals()?).await,
         Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
+        Some(Command::Resource(step)) => resource::main(step).await?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
     })
 }

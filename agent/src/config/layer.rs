@@ -82,6 +82,22 @@ impl Layer {
         Ok(())
     }
 
+    /// Adds to this layer's own list under a key.
+    pub fn extend(&mut self, key: &str, items: Vec<String>) -> Result<(), ConfigError> {
+        let mut list = match self.get(key) {
+            None => Vec::new(),
+            Some(Value::Array(list)) => list.clone(),
+            Some(_) => return Err(self.error(format!("`{key}`: expected a list"))),
+        };
+        list.extend(items.into_iter().map(Value::from));
+        self.set(key, list)
+    }
+
+    /// Reads all of this layer as a `T`, for a place that takes none of the usual keys.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        lenient::parse(&self.values).map_err(|message| self.error(message))
+    }
+
     /// Takes out the top-level `keys` that a front end reads itself, and reads them as a `T`.
     pub fn split_off<T: DeserializeOwned>(&mut self, keys: &[&'static str]) -> Result<T, ConfigError> {
         self.own_keys.extend(keys);

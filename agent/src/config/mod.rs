@@ -110,6 +110,8 @@ pub(crate) struct Origins {
     /// Every place that a later run would read settings from, present or not.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) files_with_keys: Vec<PathBuf>,
+    /// Credentials among a front end's own settings.
+    pub(crate) secrets: Vec<Secret>,
 }
 
 impl Default for Config {
@@ -172,6 +174,16 @@ impl Config {
     /// Adds a warning to the result of every run that starts from this config.
     pub fn warn(&mut self, message: impl Into<String>) {
         self.origins.warnings.push(message.into());
+    }
+
+    /// Has a credential redacted in every run that starts from this config.
+    pub fn conceal(&mut self, secret: Secret) {
+        self.origins.secrets.push(secret);
+    }
+
+    /// `text` without the secrets that a run would know of at its start.
+    pub fn redact(&self, text: &str) -> String {
+        crate::secrets::Secrets::known_to(self).redact(text).into()
     }
 
     pub fn warnings(&self) -> &[String] {

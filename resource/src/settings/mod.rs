@@ -1,0 +1,148 @@
+//! `source` and a put's `params`: two layers of the shared config, and the resource's own keys.
+
+mod sandbox;
+
+use std::path::{Path, PathBuf};
+
+use rune_agent::{Config, ConfigError, Jq, Layer, Secret};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::build_vars;
+use crate::seal::Seal;
+use crate::watch::Watch;
+
+const DEFAULT_VERSION_BYTES: usize = 64 << 10;
+/// Half of what a worker can pass to its container runtime in one message.
+const MOST_VERSION_BYTES: usize = 8 << 20;
+
+/// The keys of either place.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StepKeys {
+    prompt: Option<String>,
+    prompt_file: Option<PathBuf>,
+    workspace: Option<PathBuf>,
+    context_files: Option<Vec<PathBuf>>,
+    pre_commands: Option<Vec<String>>,
+    carry_answer: Option<bool>,
+    max_version_bytes: Option<usize>,
+}
+
+/// The keys that a check or a get needs, and so would miss in a put's `params`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SourceKeys {
+    encryption_key: Option<Secret>,
+    watch: Vec<Watch>,
+    version_on: Option<Jq>,
+}
+
+const STEP_KEYS: [&str; 7] = [
+    "prompt",
+    "prompt_file",
+    "workspace",
+    "context_files",
+    "pre_commands",
+    "carry_answer",
+    "max_version_bytes",
+];
+/// `history_identifier` is never read: it makes one `source` differ from another, which keeps their histories apart.
+const SOURCE_KEYS: [&str; 4] = ["encryption_key", "watch", "version_on", "history_identifier"];
+
+pub(crate) enum Prompt {
+    Text(String),
+    File(PathBuf),
+}
+
+pub(crate) struct Settings {
+    /// Its workspace is yet to be chosen: a run takes [`Self::config_in`].
+    pub(crate) config: Config,
+    pub(crate) prompt: Option<Prompt>,
+    pub(crate) workspace: Option<PathBuf>,
+    pub(crate) context_files: Vec<PathBuf>,
+    pub(crate) carry_answer: bool,
+    pub(crate) max_version_bytes: usize,
+    pub(crate) watch: Vec<Watch>,
+    pub(crate) version_on: Option<Jq>,
+    pub(crate) seal: Seal,
+}
+
+impl Settings {
+    pub(crate) fn read(source: Value, params: Value) -> Result<Self, ConfigError> {
+        if let Some(key) = SOURCE_KEYS.iter().find(|key| !params[key].is_null()) {
+            return Err(ConfigError(format!("params: `{key}` belongs in `source`, which every step sees")));
+        }
+        let (mut source, mut lower) = place("source", source)?;
+        let (params, mut upper) = place("params", params)?;
+        let own: SourceKeys = source.split_off(&SOURCE_KEYS)?;
+        let source_key = Config::from_layers([&source])?.api_key;
+        let mut config = Config::from_layers([&source, &params])?;
+
+        let keys = [own.encryption_key, source_key].into_iter().flatten();
+        let keys: Vec<Secret> = keys.filter(|key| !key.expose().is_empty()).collect();
+        let seal = Seal::new(keys.first());
+        let secrets = keys.into_iter().chain(own.watch.iter().filter_map(Watch::secret));
+        secrets.for_each(|secret| config.conceal(secret));
+        for text in [&mut config.system_prompt, &mut config.append_system_prompt].into_iter().flatten() {
+            *text = build_vars::expand(text);
+        }
+
+        let (source_prompt, own_prompt) = (lower.take_prompt("source")?, upper.take_prompt("params")?);
+        // The source's pre-commands gather material for the source's prompt, and for no other.
+        let inherited = lower.pre_commands.filter(|_| own_prompt.is_none());
+        config.pre_commands = upper.pre_commands.or(inherited).unwrap_or_default();
+        Ok(Self {
+            config,
+            prompt: own_prompt.or(source_prompt),
+            workspace: upper.workspace.or(lower.workspace),
+            context_files: upper.context_files.or(lower.context_files).unwrap_or_default(),
+            carry_answer: upper.carry_answer.or(lower.carry_answer).unwrap_or(true),
+            max_version_bytes: (upper.max_version_bytes.or(lower.max_version_bytes))
+                .unwrap_or(DEFAULT_VERSION_BYTES),
+            watch: own.watch,
+            version_on: own.version_on,
+            seal,
+        })
+    }
+
+    /// The prompt of a step that has no inputs, and so no `prompt_file`.
+    pub(crate) fn prompt_text(&self) -> Option<&str> {
+        match &self.prompt {
+            Some(Prompt::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// `workspace` must be absolute and free of links.
+    pub(crate) fn config_in(&self, workspace: &Path) -> Config {
+        let mut config = self.config.clone();
+        config.workspace = workspace.into();
+        config
+    }
+}
+
+fn place(name: &str, values: Value) -> Result<(Layer, StepKeys), ConfigError> {
+    let mut layer = Layer::new(name, values)?;
+    let keys: StepKeys = layer.split_off(&STEP_KEYS)?;
+    if keys.max_version_bytes.is_some_and(|bytes| !(1..=MOST_VERSION_BYTES).contains(&bytes)) {
+        return Err(ConfigError(format!(
+            "{name}: `max_version_bytes` must be from 1 to {MOST_VERSION_BYTES}"
+        )));
+    }
+    sandbox::fold_into_policy(&mut layer)?;
+    Ok((layer, keys))
+}
+
+impl StepKeys {
+    fn take_prompt(&mut self, place: &str) -> Result<Option<Prompt>, ConfigError> {
+        match (self.prompt.take(), self.prompt_file.take()) {
+            (Some(_), Some(_)) => Err(ConfigError(format!(
+                "{place}: give `prompt` or `prompt_file`, not both; a file to go with a prompt is one of `context_files`"
+            ))),
+            // Pipeline templates leave a prompt blank for a resource that is only put to.
+            (Some(text), None) if place == "source" && text.trim().is_empty() => Ok(None),
+            (text, file) => Ok(text.map(Prompt::Text).or(file.map(Prompt::File))),
+        }
+    }
+}
