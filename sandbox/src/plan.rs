@@ -58,6 +58,7 @@ impl Plan {
                 .iter()
                 .for_each(|name| rules.add(&home.join(name), Level::Closed, Origin::Secret));
         }
+        paths::runner_files().for_each(|path| rules.add(&path, Level::Closed, Origin::Secret));
         rules.add(&self.workspace, Level::Read, Origin::Implied);
         for (path, level) in &self.extras.paths {
             rules.add(path, *level, if *level == Level::Closed { Origin::Secret } else { Origin::Implied });
@@ -98,6 +99,7 @@ impl Plan {
         roots.dedup();
         let controls = roots.iter().flat_map(|root| paths::repository_controls(root));
         controls.chain(policy.protected_paths.iter().cloned()).for_each(|path| self.rules.protect(&path));
+        self.rules.protect_absent_denied();
     }
 }
 

@@ -122,7 +122,8 @@ fn confinement(
     let mut rules = plan.rules.clone();
     rules.add(scratch, Level::Write, Origin::Named);
     let foreign = |path: &Path| fs::metadata(path).is_ok_and(|found| found.uid() != 0);
-    let mut checkouts = policy.write_paths.iter().chain(&policy.home).chain([&plan.workspace]);
+    let mut checkouts =
+        policy.write_paths.iter().chain(&policy.read_paths).chain(&policy.home).chain([&plan.workspace]);
     Confinement {
         rules,
         scratch: scratch.to_owned(),

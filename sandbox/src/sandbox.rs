@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::capture::Capture;
 use crate::net::Egress;
-use crate::paths::{Files, Keeper, Scratch, resolve};
+use crate::paths::{Files, Kept, Scratch, closed_include, resolve};
 use crate::plan::Plan;
 use crate::pool::{ABI_CEILING, Pool, Recipe, abi_ceiling};
 use crate::protocol::Job;
@@ -25,7 +25,6 @@ pub struct Sandbox {
     policy: Policy,
     plan: Plan,
     egress: OnceLock<Arc<Egress>>,
-    keeper: Keeper,
     // Dropped in this order: processes end before their folder goes.
     pool: Pool,
     scratch: OnceLock<Scratch>,
@@ -36,7 +35,7 @@ impl Sandbox {
     pub fn new(policy: Policy) -> Result<Self, Error> {
         let plan = Plan::compile(&policy)?;
         let (egress, scratch) = (OnceLock::new(), OnceLock::new());
-        Ok(Self { policy, plan, egress, keeper: Keeper::default(), pool: Pool::default(), scratch })
+        Ok(Self { policy, plan, egress, pool: Pool::default(), scratch })
     }
 
     pub fn policy(&self) -> &Policy {
@@ -66,6 +65,7 @@ impl Sandbox {
         let mut warnings = self.plan.warnings.clone();
         if let Some(host) = self.pool.host().filter(|_| !self.policy.unrestricted) {
             warnings.extend(host.warnings(&self.policy, &self.plan.rules));
+            warnings.extend(closed_include(&self.plan.workspace, &self.plan.rules));
             warnings.extend(abi_ceiling().map(|abi| format!("{ABI_CEILING} holds Landlock to ABI {abi}")));
         }
         warnings
@@ -111,7 +111,7 @@ impl Sandbox {
         let job =
             Job { program: command.program, cwd: cwd.into(), env: command.env, timeout: command.timeout };
         // Declared before the warden, so that on cancellation the processes are gone before the files are restored.
-        let mut kept = self.keeper.keep(self.plan.rules.protected())?;
+        let mut kept = Kept::new(self.plan.rules.protected())?;
         let warden = self.pool.take(self.recipe()?).await?;
         let (mut stdout, mut stderr, streams) = open_streams(command.streams)?;
         let read_both = async {

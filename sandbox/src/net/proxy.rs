@@ -1,13 +1,14 @@
 //! The HTTP proxy through which commands reach allowed hosts: `CONNECT`, and plain requests.
 //!
-//! A connection serves one checked host. After the first request's head, bytes are only copied.
+//! A connection serves one checked host. After the heads of the first request and its response, bytes are only copied.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, copy_buf};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_buf};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -66,7 +67,9 @@ async fn relay(mut client: TcpStream, egress: Arc<Egress>, denials: Denials) -> 
         Ok(())
     };
     let download = async {
-        copy_buf(&mut BufReader::with_capacity(BUFFER, from_server), &mut to_client).await?;
+        let mut response = BufReader::with_capacity(BUFFER, from_server);
+        while !request.is_tunnel() && pass_head(&mut response, &mut to_client).await? == Head::Interim {}
+        copy_buf(&mut response, &mut to_client).await?;
         to_client.shutdown().await
     };
     tokio::try_join!(upload, download).map(drop)
@@ -148,6 +151,31 @@ async fn read_head(stream: &mut TcpStream) -> io::Result<(Vec<u8>, Vec<u8>)> {
             return Ok((bytes, early));
         }
     }
+}
+
+#[derive(PartialEq)]
+enum Head {
+    Interim,
+    Final,
+}
+
+/// Passes on a response's head, and tells the client not to reuse the connection: its next request may be for
+/// another host.
+async fn pass_head(from: &mut BufReader<ReadHalf<'_>>, to: &mut WriteHalf<'_>) -> io::Result<Head> {
+    let (mut from, mut head, mut line) = (from.take(MAX_HEAD as u64), Vec::new(), Vec::new());
+    while !matches!(&line[..], b"\r\n" | b"\n") {
+        let name = line.split(|byte| *byte == b':').next().unwrap_or_default().to_ascii_lowercase();
+        if !matches!(&name[..], b"connection" | b"keep-alive" | b"proxy-connection") {
+            head.extend(&line);
+        }
+        line.clear();
+        if from.read_until(b'\n', &mut line).await? == 0 {
+            return Err(io::Error::other("no whole HTTP head within 64 KB"));
+        }
+    }
+    let kind = if head.get(9) == Some(&b'1') { Head::Interim } else { Head::Final };
+    head.extend(if kind == Head::Final { "Connection: close\r\n\r\n" } else { "\r\n" }.as_bytes());
+    to.write_all(&head).await.map(|()| kind)
 }
 
 async fn refuse(mut client: TcpStream, status: &str, reason: &str) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::resolve;
+use super::{Level, Rules, resolve};
 
 /// The files of a git folder that make git run programs, or look elsewhere for files that do.
 const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
@@ -37,6 +37,18 @@ pub(crate) fn repository_controls(folder: &Path) -> Vec<PathBuf> {
         collect(folder, 0, &mut found);
     }
     found
+}
+
+/// A warning if the repository's config includes a file that commands can't read, which is fatal to git.
+pub(crate) fn closed_include(checkout: &Path, rules: &Rules) -> Option<String> {
+    let config = small_file(&checkout.join(".git/config"))?;
+    let included = config.lines().filter_map(|line| line.trim().strip_prefix("path = ")).map(Path::new);
+    let mut found = included.filter(|path| path.is_absolute() && path.is_file());
+    let closed = found.find(|path| rules.level(&resolve(path)) == Level::Closed)?.display();
+    Some(format!(
+        "git will fail in commands: .git/config includes {closed}, which they can't read. If actions/checkout \
+         put its token there, set persist-credentials: false; else grant the file with --mount-ro"
+    ))
 }
 
 fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {

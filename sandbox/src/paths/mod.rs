@@ -16,11 +16,11 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use files::Files;
 pub use files::{Access, Entry, EntryKind};
-pub(crate) use git::{repository_controls, repository_outside};
-pub(crate) use protected::Keeper;
+pub(crate) use git::{closed_include, repository_controls, repository_outside};
+pub(crate) use protected::Kept;
 pub(crate) use rules::{Fingerprint, Level, Origin, Rules, Watched};
 pub(crate) use scratch::Scratch;
-pub(crate) use standard::{HOME_SECRETS, SYSTEM_FOLDERS, SYSTEM_SECRETS};
+pub(crate) use standard::{HOME_SECRETS, SYSTEM_FOLDERS, SYSTEM_SECRETS, runner_files};
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;

@@ -29,35 +29,33 @@ enum Node {
     Special,
 }
 
-type Copies = Vec<(PathBuf, Node)>;
+/// Commands that overlap share one copy, whichever sandbox they run in: a second copy might capture the first
+/// command's changes, and put them back later.
+static IN_USE: Mutex<BTreeMap<PathBuf, Weak<Node>>> = Mutex::new(BTreeMap::new());
 
-/// Commands that overlap share one copy: a second one might capture the first command's changes.
-#[derive(Default)]
-pub(crate) struct Keeper(Mutex<Weak<Copies>>);
+/// Copies of protected paths. They are restored when this is dropped, if nobody did it before.
+pub(crate) struct Kept(Vec<(PathBuf, Arc<Node>)>);
 
-impl Keeper {
-    pub(crate) fn keep<'a>(&'a self, paths: impl Iterator<Item = &'a Path>) -> io::Result<Kept<'a>> {
-        let mut shared = lock(&self.0);
-        let copies = match shared.upgrade() {
-            Some(copies) => copies,
-            None => Arc::new(paths.map(copy).collect::<io::Result<Copies>>()?),
-        };
-        *shared = Arc::downgrade(&copies);
-        Ok(Kept { keeper: self, copies: Some(copies) })
+impl Kept {
+    pub(crate) fn new<'a>(paths: impl Iterator<Item = &'a Path>) -> io::Result<Self> {
+        let mut in_use = lock(&IN_USE);
+        in_use.retain(|_, node| node.strong_count() > 0);
+        let mut copies = Vec::new();
+        for path in paths {
+            let node = match in_use.get(path).and_then(Weak::upgrade) {
+                Some(node) => node,
+                None => Arc::new(copy(path)?),
+            };
+            in_use.insert(path.to_owned(), Arc::downgrade(&node));
+            copies.push((path.to_owned(), node));
+        }
+        Ok(Self(copies))
     }
-}
 
-/// Restores the files when dropped, if nobody did before.
-pub(crate) struct Kept<'a> {
-    keeper: &'a Keeper,
-    copies: Option<Arc<Copies>>,
-}
-
-impl Kept<'_> {
     /// Returns a denial for each path that had changed.
     pub(crate) fn restore(&mut self) -> io::Result<Vec<Denial>> {
-        let _alone = lock(&self.keeper.0);
-        let Some(copies) = self.copies.take() else { return Ok(Vec::new()) };
+        let _alone = lock(&IN_USE);
+        let copies = std::mem::take(&mut self.0);
         let outcomes: Vec<_> = copies.iter().map(|(path, node)| (path, restore(path, node))).collect();
         let mut denials = Vec::new();
         for (path, outcome) in outcomes {
@@ -69,7 +67,7 @@ impl Kept<'_> {
     }
 }
 
-impl Drop for Kept<'_> {
+impl Drop for Kept {
     fn drop(&mut self) {
         if let Err(error) = self.restore() {
             tracing::error!("{error}");
@@ -77,15 +75,14 @@ impl Drop for Kept<'_> {
     }
 }
 
-fn copy(path: &Path) -> io::Result<(PathBuf, Node)> {
-    let node = match (path.parent().map(exact_handle), path.file_name()) {
+fn copy(path: &Path) -> io::Result<Node> {
+    match (path.parent().map(exact_handle), path.file_name()) {
         (Some(Ok(parent)), Some(name)) if parent.metadata()?.is_dir() => {
             read(&parent, name, 0, &mut { MAX_BYTES })
-                .during(format_args!("can't keep a copy of the protected {}", path.display()))?
+                .during(format_args!("can't keep a copy of the protected {}", path.display()))
         }
-        _ => Node::Absent,
-    };
-    Ok((path.to_owned(), node))
+        _ => Ok(Node::Absent),
+    }
 }
 
 fn read(parent: &File, name: &OsStr, depth: usize, budget: &mut u64) -> io::Result<Node> {
@@ -178,4 +175,25 @@ fn write(parent: &File, name: &OsStr, node: &Node) -> io::Result<()> {
     };
     super::files::adopt_owner(&made, &parent.metadata()?);
     fs::set_permissions(through(&made), Permissions::from_mode(*mode))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_starts_during_another_does_not_keep_its_change() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().canonicalize().unwrap().join("config");
+        fs::write(&path, "old").unwrap();
+        let keep = || Kept::new([path.as_path()].into_iter()).unwrap();
+        let mut first = keep();
+        fs::write(&path, "planted").unwrap();
+        let mut second = keep();
+        assert_eq!((first.restore().unwrap().len(), second.restore().unwrap().len()), (1, 0));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+
+        fs::write(&path, "the user's own change").unwrap();
+        assert!(keep().restore().unwrap().is_empty());
+    }
 }

@@ -62,6 +62,13 @@ impl Rules {
         }
     }
 
+    /// Keeps a command from making a denied path that doesn't exist yet, and that no kernel rule can therefore hang on.
+    pub(crate) fn protect_absent_denied(&mut self) {
+        let absent =
+            self.inside_writable().filter(|(path, rule)| rule.origin == Origin::Denied && !path.exists());
+        self.protected.extend(absent.map(|(path, _)| path.to_owned()).collect::<Vec<_>>());
+    }
+
     /// The rule that decides about a real path.
     pub(crate) fn rule(&self, real: &Path) -> Option<Rule> {
         let mut enclosing = real.ancestors().filter_map(|path| self.rules.get(path).copied());

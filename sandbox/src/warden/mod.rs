@@ -156,7 +156,6 @@ fn confine(
     if private.as_ref().is_some_and(|private| private.network) {
         listeners.add_own_namespace()?;
     }
-    let memory_folders = private.as_ref().map(|private| private.memory_folders.clone()).unwrap_or_default();
     // From here on no command can read the warden, even without Landlock.
     prctl::set_dumpable(false).during("can't hide the warden's memory")?;
     prctl::set_no_new_privs().during("can't set no-new-privs")?;
@@ -166,12 +165,13 @@ fn confine(
     let guard_signals = private.is_none() && confinement.landlock_abi < SCOPED_ABI;
     let ruleset = |closed| ruleset::build(&confinement, private.as_ref(), closed);
     let (launcher, listener) = filters::start_launcher(&confinement, guard_signals, abilities, ruleset)?;
-    let watchdog = Watchdog::new(&confinement, &memory_folders);
+    let watchdog =
+        Watchdog::new(&confinement, private.as_ref().map_or(&[], |private| &private.memory_folders));
     let Some(listener) = listener else { return Ok((launcher, watchdog, None)) };
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during("can't open the proxy's port")?;
     nix::sys::socket::listen(&proxy, nix::sys::socket::Backlog::MAXCONN)
         .during("can't open the proxy's port")?;
-    Supervisor::new(listener, confinement, &memory_folders, listeners, proxy.local_addr()?, denials.clone())?
+    Supervisor::new(listener, confinement, private, listeners, proxy.local_addr()?, denials.clone())?
         .start()?;
     Ok((launcher, watchdog, Some(proxy)))
 }

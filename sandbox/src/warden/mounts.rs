@@ -31,8 +31,8 @@ enum Layer {
     Memory,
 }
 
-/// Returns the fresh tmpfs folders.
-pub(super) fn arrange(confinement: &Confinement) -> io::Result<Vec<PathBuf>> {
+/// Returns the fresh tmpfs folders, and a writable `/proc` that no path leads to.
+pub(super) fn arrange(confinement: &Confinement) -> io::Result<(Vec<PathBuf>, OwnedFd)> {
     let rules = &confinement.rules;
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).during("making mounts private")?;
     // A policy that speaks of the host's folder gets the host's folder.
@@ -40,6 +40,7 @@ pub(super) fn arrange(confinement: &Confinement) -> io::Result<Vec<PathBuf>> {
     let memory_folders: Vec<_> =
         memory_folders.into_iter().filter(|folder| folder.is_dir() && rules.rule(folder).is_none()).collect();
     fresh("proc", Path::new("/proc"), "")?;
+    let proc = clone_tree(handle(Path::new("/proc"))?).during("open_tree")?;
     fresh("devpts", Path::new("/dev/pts"), "newinstance,ptmxmode=0666")?;
     let layers = layers(rules, &memory_folders)?;
     pin(rules)?;
@@ -53,7 +54,7 @@ pub(super) fn arrange(confinement: &Confinement) -> io::Result<Vec<PathBuf>> {
         let flags = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY;
         mount(NONE, path, NONE, flags, NONE).during(format_args!("closing {}", path.display()))?;
     }
-    Ok(memory_folders)
+    Ok((memory_folders, proc))
 }
 
 /// What to mount where, parents first.
@@ -61,7 +62,8 @@ fn layers(rules: &Rules, memory_folders: &[PathBuf]) -> io::Result<BTreeMap<Path
     let mut layers: BTreeMap<_, _> =
         memory_folders.iter().map(|folder| (folder.clone(), Layer::Memory)).collect();
     let boundaries = rules.boundaries().map(|(path, rule)| (path, rule.level));
-    for (path, level) in boundaries.chain(rules.protected().map(|path| (path, Level::Read))) {
+    let frozen = rules.protected().map(|path| (path, rules.level(path).min(Level::Read)));
+    for (path, level) in boundaries.chain(frozen) {
         let covered = path.ancestors().any(|above| layers.contains_key(above));
         let Ok(file) = exact_handle(path) else { continue };
         let is_folder = file.metadata()?.is_dir();

@@ -1,5 +1,6 @@
 //! Mount, PID, IPC and network namespaces, on hosts that allow all of them.
 
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -19,6 +20,8 @@ pub(super) struct Private {
     pub(super) network: bool,
     /// Fresh tmpfs mounts.
     pub(super) memory_folders: Vec<PathBuf>,
+    /// The command's `/proc`, but writable.
+    pub(super) proc: OwnedFd,
 }
 
 /// Returns in the first process of the new namespaces. The inner error says why the host refused them outright, with
@@ -54,5 +57,6 @@ pub(super) fn enter(confinement: &Confinement) -> io::Result<Result<Private, Str
     if network {
         sys::raise_loopback().during("loopback")?;
     }
-    Ok(Ok(Private { network, memory_folders: mounts::arrange(confinement)? }))
+    let (memory_folders, proc) = mounts::arrange(confinement)?;
+    Ok(Ok(Private { network, memory_folders, proc }))
 }

@@ -28,7 +28,7 @@ pub(super) fn end_all() -> bool {
             Ok(None) if started.elapsed() > PATIENCE => return false,
             Ok(None) => {}
         }
-        visit(|pid| {
+        for pid in descendants() {
             // A group dies at once, however fast it forks. Only the warden's own session has groups to spare.
             if let Ok(group) = getpgid(Some(pid))
                 && group.as_raw() > 1
@@ -37,28 +37,24 @@ pub(super) fn end_all() -> bool {
                 let _ = killpg(group, Signal::SIGKILL);
             }
             let _ = kill(pid, Signal::SIGKILL);
-        });
+        }
         std::thread::sleep(Duration::from_micros(200));
     }
 }
 
-pub(super) fn descendants() -> Vec<Pid> {
-    let mut found = Vec::new();
-    visit(|pid| found.push(pid));
-    found
-}
-
-fn visit(mut action: impl FnMut(Pid)) {
+/// Lazy, so that a caller can stop counting a tree that grows faster than it can be walked.
+pub(super) fn descendants() -> Box<dyn Iterator<Item = Pid>> {
     static KERNEL_LISTS_CHILDREN: LazyLock<bool> =
         LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
     if !*KERNEL_LISTS_CHILDREN {
-        return numbers_in("/proc").filter(|pid| contains(*pid)).for_each(action);
+        return Box::new(numbers_in("/proc").filter(|pid| contains(*pid)));
     }
     let mut pending = children(getpid());
-    while let Some(pid) = pending.pop() {
+    Box::new(std::iter::from_fn(move || {
+        let pid = pending.pop()?;
         pending.extend(children(pid));
-        action(pid);
-    }
+        Some(pid)
+    }))
 }
 
 fn children(parent: Pid) -> Vec<Pid> {

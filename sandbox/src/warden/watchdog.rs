@@ -88,7 +88,8 @@ impl Watchdog {
         if memory_mb == 0 && pids == 0 {
             return None;
         }
-        let usage: Vec<_> = tree::descendants().into_iter().map(Usage::of).collect();
+        let enough = if pids == 0 { usize::MAX } else { (pids as usize).saturating_add(1) };
+        let usage: Vec<_> = tree::descendants().take(enough).map(Usage::of).collect();
         if pids > 0 && usage.iter().map(|usage| usage.threads).sum::<u64>() > pids {
             return Some(Limit::Pids);
         }

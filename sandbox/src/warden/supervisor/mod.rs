@@ -12,6 +12,7 @@ mod sockets;
 use std::fs::{self, File};
 use std::io;
 use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,10 +20,14 @@ use std::time::SystemTime;
 
 pub(super) use listeners::Listeners;
 use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
 use sockets::Held;
 
+use super::namespaces::Private;
 use crate::denial::Denials;
 use crate::net::Domains;
+use crate::paths::handle;
 use crate::protocol::Confinement;
 use crate::sys::{Call, Listener, Reply};
 
@@ -37,6 +42,7 @@ pub(super) struct Supervisor {
     born: Option<SystemTime>,
     /// The devices of the private tmpfs mounts.
     private_devices: Vec<u64>,
+    proc: OwnedFd,
     denials: Denials,
 }
 
@@ -44,11 +50,15 @@ impl Supervisor {
     pub(super) fn new(
         calls: Listener,
         Confinement { domains, scratch, .. }: Confinement,
-        memory_folders: &[PathBuf],
+        private: Option<Private>,
         listeners: Listeners,
         proxy: SocketAddr,
         denials: Denials,
     ) -> io::Result<Self> {
+        let (memory_folders, proc) = match private {
+            Some(Private { memory_folders, proc, .. }) => (memory_folders, proc),
+            None => (Vec::new(), handle("/proc".as_ref())?.into()),
+        };
         let private_devices = memory_folders.iter().flat_map(fs::metadata).map(|found| found.dev()).collect();
         let (calls, born) = (Arc::new(calls), fs::metadata(&scratch)?.created().ok());
         Ok(Self {
@@ -60,6 +70,7 @@ impl Supervisor {
             scratch,
             born,
             private_devices,
+            proc,
             denials,
         })
     }
@@ -99,9 +110,10 @@ impl Supervisor {
     }
 
     fn memory(&self, call: &Call, write: bool) -> nix::Result<File> {
-        let memory = File::options().read(true).write(write).open(format!("/proc/{}/mem", call.thread));
+        let flags = OFlag::O_CLOEXEC | if write { OFlag::O_WRONLY } else { OFlag::O_RDONLY };
+        let memory = openat(&self.proc, format!("{}/mem", call.thread).as_str(), flags, Mode::empty());
         self.calls.confirm(call)?;
-        memory.map_err(|_| Errno::EACCES)
+        memory.map(File::from).map_err(|_| Errno::EACCES)
     }
 }
 

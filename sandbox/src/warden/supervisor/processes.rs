@@ -21,9 +21,8 @@ pub(super) fn judge(call: &Call) -> nix::Result<Reply> {
         }
     };
     // A command has its own sessions, so a group with one of its processes holds no outsider.
-    let in_group = |group: i32| {
-        tree::descendants().into_iter().any(|pid| getpgid(Some(pid)).map(|id| -id.as_raw()) == Ok(group))
-    };
+    let in_group =
+        |group: i32| tree::descendants().any(|pid| getpgid(Some(pid)).map(|id| -id.as_raw()) == Ok(group));
     match call.int(place) {
         0 => Ok(Reply::Proceed),
         pid @ 1.. if pid as u32 == call.thread || tree::contains(Pid::from_raw(pid)) => Ok(Reply::Proceed),

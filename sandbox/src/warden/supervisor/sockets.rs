@@ -50,8 +50,7 @@ impl Held {
         let moved = held.values().filter(|socket| inode_at(socket.given_as.as_ref()) != Some(socket.inode));
         let mut closed: HashSet<_> = moved.map(|socket| socket.inode).collect();
         if !closed.is_empty() {
-            let tables =
-                tree::descendants().into_iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")));
+            let tables = tree::descendants().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")));
             for inode in tables.flatten().flatten().filter_map(|entry| inode_at(&entry.path())) {
                 closed.remove(&inode);
             }
