@@ -94,6 +94,10 @@ impl Plan {
         let mut roots: Vec<_> = writable.map(|(path, _)| path.to_owned()).collect();
         if !roots.is_empty() {
             roots.extend(self.workspace.ancestors().map(Path::to_owned).chain(repository));
+            // A job with several inputs has its checkouts side by side in the workspace.
+            let entries = std::fs::read_dir(&self.workspace).into_iter().flatten().flatten();
+            let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            roots.extend(folders.map(|entry| entry.path()).filter(|path| path.join(".git").exists()));
         }
         roots.sort();
         roots.dedup();

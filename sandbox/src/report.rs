@@ -126,6 +126,12 @@ impl Host {
             self.gaps(policy, rules).into_iter().filter(|(gap, _)| policy.allow_missing.contains(gap));
         let mut warnings: Vec<_> =
             waived.map(|(gap, why)| format!("the {} protection is missing: {why}", gap.name())).collect();
+        let granted =
+            rules.boundaries().filter(|(_, rule)| (rule.origin, rule.level) == (Origin::Named, Level::Write));
+        for (path, _) in granted.filter(|(path, _)| !path.exists()) {
+            warnings
+                .push(format!("{} doesn't exist, and commands can't make it: make it first", path.display()));
+        }
         if self.landlock_abi > 0 && !self.has_namespaces() {
             for (path, _) in rules.inside_writable().filter(|(path, _)| path.exists()) {
                 warnings.push(format!(
@@ -178,7 +184,10 @@ impl Host {
         } else {
             Err("the kernel lacks it, or the container hides it".into())
         };
-        let confines = format!("ABI {} confines files", self.landlock_abi);
+        let confines = match self.landlock_abi {
+            1 => "ABI 1 confines files, and lets none move between folders (Linux 5.19 does)".into(),
+            abi => format!("ABI {abi} confines files"),
+        };
         let Abilities { seccomp, supervisor, namespaces } = &self.abilities;
         let finding = |name, required, state: &Result<(), String>, gives: &str, advice| Finding {
             name,

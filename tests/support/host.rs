@@ -4,6 +4,7 @@
 //! are changed by util-linux's `setpriv`. For a developer who isn't root, every host is an ordinary user's.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 use std::thread;
 
@@ -80,21 +81,29 @@ impl Host {
         !matches!(self, Self::Native | Self::User)
     }
 
-    /// Starts the executable as this host's user. An ordinary user is first given all of the bench.
+    pub fn is_root(self) -> bool {
+        geteuid().is_root() && !matches!(self, Self::User | Self::ContainerUser)
+    }
+
     pub(super) fn command(self, bench: &Bench) -> Command {
+        self.program(bench, Bench::binary())
+    }
+
+    /// Starts a program as this host's user. An ordinary user is first given all of the bench.
+    pub fn program(self, bench: &Bench, program: impl AsRef<Path>) -> Command {
         if self == Self::Native || !geteuid().is_root() {
-            return bench.program(Bench::binary());
+            return bench.program(program);
         }
         let mut command = bench.program("setpriv");
         if self.is_container() {
             command.args(["--bounding-set", CAPABILITIES]);
         }
-        if matches!(self, Self::User | Self::ContainerUser) {
+        if !self.is_root() {
             let owner = format!("{NOBODY}:{NOBODY}");
             assert!(bench.program("chown").args(["-hR", &owner, ".."]).status().unwrap().success());
             command.args(["--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"]);
         }
-        command.arg(Bench::binary());
+        command.arg(program.as_ref());
         command
     }
 

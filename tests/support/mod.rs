@@ -7,7 +7,7 @@ mod reply;
 mod server;
 
 pub use bench::{Bench, CANARY, KEY, text};
-pub use host::{Host, on};
+pub use host::{Host, fail_with, on};
 pub use process::{Run, Running, is_running, unique_seconds, wait_for};
 pub use reply::{Reply, call, calls, fail, page, say, sh};
 pub use serde_json::{Value, json};

@@ -75,7 +75,7 @@ impl Supervisor {
         if plain == self.proxy || self.domains.lists(plain) {
             return Ok(Destination::Inet(address));
         }
-        let why = if plain.ip().is_loopback() {
+        let why = if may_be_own(plain) {
             match self.listeners.tcp(plain).map_err(errno)? {
                 Owner::Command => return Ok(Destination::Inet(address)),
                 // No denial: waiting for a server of one's own to come up looks just like this.
@@ -135,6 +135,12 @@ impl Destination {
     }
 }
 
+/// Docker redirects a loopback address's DNS port to its resolver, whoever listens there.
+fn may_be_own(address: SocketAddr) -> bool {
+    const DNS_PORT: u16 = 53;
+    address.ip().is_loopback() && address.port() != DNS_PORT
+}
+
 /// Waits for a non-blocking connection to succeed or fail.
 fn connects(socket: &Socket) -> bool {
     let _ = poll(&mut [PollFd::new(socket.fd.as_fd(), PollFlags::POLLOUT)], PollTimeout::NONE);
@@ -159,4 +165,29 @@ fn parse_inet(family: i32, bytes: &[u8]) -> Option<SocketAddr> {
         SocketAddrV6::new(address, port, 0, scope.first_chunk().map_or(0, |id| u32::from_ne_bytes(*id)))
             .into(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_can_be_a_commands_own_and_never_its_dns_port() {
+        let own = |address: &str| may_be_own(address.parse().unwrap());
+        assert!(own("127.0.0.11:8053") && own("[::1]:80"));
+        assert!(!own("127.0.0.11:53") && !own("192.0.2.1:80"));
+    }
+
+    #[test]
+    fn any_address_is_judged_as_loopback() {
+        let parsed = |family, rest: &[u8]| {
+            let address = parse_inet(family, &[&[0, 80], rest].concat())?;
+            Some(format!("{} {}", address.ip().to_canonical(), address.port()))
+        };
+        let mapped = [&[0; 4][..], &Ipv4Addr::UNSPECIFIED.to_ipv6_mapped().octets()].concat();
+        assert_eq!(parsed(libc::AF_INET, &[0; 12]).unwrap(), "127.0.0.1 80");
+        assert_eq!(parsed(libc::AF_INET6, &[0; 24]).unwrap(), "::1 80");
+        assert_eq!(parsed(libc::AF_INET6, &mapped).unwrap(), "127.0.0.1 80");
+        assert_eq!(parsed(libc::AF_INET6, &[0; 19]), None);
+    }
 }
