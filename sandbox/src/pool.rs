@@ -10,7 +10,7 @@ use nix::unistd::geteuid;
 use crate::cgroup::Cgroup;
 use crate::error::During;
 use crate::link::Link;
-use crate::paths::{Fingerprint, Level, Origin, Watched};
+use crate::paths::{Level, Origin, Watched};
 use crate::plan::Plan;
 use crate::protocol::{Confinement, Failure, Setup};
 use crate::report::Host;
@@ -28,7 +28,6 @@ pub(crate) struct Pool {
 pub(crate) struct Warden {
     pub(crate) link: Link,
     watched: Watched,
-    fingerprint: Fingerprint,
 }
 
 /// What a warden is made from.
@@ -48,7 +47,7 @@ impl Pool {
     /// A warden whose rules are up to date, on a host that can enforce them.
     pub(crate) async fn take(&self, recipe: Recipe<'_>) -> Result<Warden, Error> {
         while let Some(mut warden) = self.pop() {
-            if warden.link.is_alive() && warden.watched.fingerprint() == warden.fingerprint {
+            if warden.link.is_alive() && warden.watched.is_unchanged() {
                 return Ok(warden);
             }
         }
@@ -92,18 +91,14 @@ impl Pool {
                 .then(|| confinement(recipe, no_namespaces.is_none(), cgroup.as_ref().ok()));
             let landlock_abi = confinement.as_ref().map_or(0, |confinement| confinement.landlock_abi);
             // Taken first, so that a change while the warden starts is noticed.
-            let [without_mounts, with_mounts] = [false, true].map(|mounts| {
-                let watched = plan.rules.watched(mounts);
-                (watched.fingerprint(), watched)
-            });
+            let [without_mounts, with_mounts] = [false, true].map(|mounts| plan.rules.watched(mounts));
             let env = environment::for_commands(policy, plan, scratch).into_iter().collect();
             match Link::start(&Setup { env, confinement }, cgroup.ok()).await? {
                 (link, Ok(mut abilities)) => {
                     abilities.namespaces = no_namespaces.map_or(abilities.namespaces, Err);
                     let host = Host { landlock_abi, abilities, cgroup: cgroup_state };
-                    let (fingerprint, watched) =
-                        if host.has_namespaces() { with_mounts } else { without_mounts };
-                    return Ok((Warden { link, watched, fingerprint }, host));
+                    let watched = if host.has_namespaces() { with_mounts } else { without_mounts };
+                    return Ok((Warden { link, watched }, host));
                 }
                 (_, Err(Failure::Namespaces(why))) if no_namespaces.is_none() => no_namespaces = Some(why),
                 (_, Err(Failure::Namespaces(why) | Failure::Other(why))) => {

@@ -6,6 +6,7 @@ mod protected;
 mod rules;
 mod scratch;
 mod standard;
+mod watched;
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
@@ -18,9 +19,10 @@ pub(crate) use files::Files;
 pub use files::{Access, Entry, EntryKind};
 pub(crate) use git::{closed_include, repository_controls, repository_outside};
 pub(crate) use protected::Kept;
-pub(crate) use rules::{Fingerprint, Level, Origin, Rules, Watched};
+pub(crate) use rules::{Level, Origin, Rules};
 pub(crate) use scratch::Scratch;
 pub(crate) use standard::{HOME_SECRETS, SYSTEM_FOLDERS, SYSTEM_SECRETS, runner_files};
+pub(crate) use watched::Watched;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;

@@ -1,13 +1,11 @@
 //! The path rules of a policy, on real paths. The most specific rule wins.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{resolve, resolve_with_links};
+use super::{Watched, resolve, resolve_with_links};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Level {
@@ -39,9 +37,6 @@ pub(crate) struct Rules {
     /// Paths in writable folders that must stay as they are.
     protected: BTreeSet<PathBuf>,
 }
-
-/// Changes whenever the kernel's copy of the rules, which is tied to inodes, goes out of date.
-pub(crate) type Fingerprint = Vec<Option<(u64, i64, i64)>>;
 
 impl Rules {
     pub(crate) fn add(&mut self, path: &Path, level: Level, origin: Origin) {
@@ -119,24 +114,11 @@ impl Rules {
         self.protected.iter().map(PathBuf::as_path)
     }
 
-    /// What to look at before each command. A folder marked `true` is granted entry by entry.
+    /// What to look at before each command.
     pub(crate) fn watched(&self, mounts: bool) -> Watched {
         let whole = self.boundaries().map(|(path, _)| path).chain(self.protected().filter(|_| mounts));
         let split = self.split_folders().into_iter().filter(|_| !mounts);
-        let all = whole.map(|path| (path, false)).chain(split.map(|path| (path, true)));
-        Watched(all.map(|(path, split)| (path.to_owned(), split)).collect())
-    }
-}
-
-pub(crate) struct Watched(Vec<(PathBuf, bool)>);
-
-impl Watched {
-    pub(crate) fn fingerprint(&self) -> Fingerprint {
-        let stamp = |(path, split): &(PathBuf, bool)| {
-            let found = fs::symlink_metadata(path).ok()?;
-            Some(if *split { (found.ino(), found.mtime(), found.mtime_nsec()) } else { (found.ino(), 0, 0) })
-        };
-        self.0.iter().map(stamp).collect()
+        Watched::new(whole.map(|path| (path, false)).chain(split.map(|path| (path, true))))
     }
 }
 
