@@ -85,7 +85,8 @@ fn credential_files_stay_closed_unless_named() {
         install(b, "node/bin/node", "node/lib/a.js");
         put_first_on_path(b, &b.home.join("node/bin"));
         let files = files.map(|name| b.write(b.home.join(name), format!("token = '{CANARY}'\n")));
-        let line = format!("grep -Rhs canary {} ~; true", files.each_ref().map(|file| text(file)).join(" "));
+        let line =
+            format!("grep -Rhs {CANARY} {} ~; true", files.each_ref().map(|file| text(file)).join(" "));
         // Also when the whole home is readable.
         for more in [&[][..], &["-C", text(&b.home)]] {
             let run = b.sandbox(&[&ALL, more].concat(), &line).exits(0);
