@@ -10,6 +10,7 @@ mod gates;
 mod input;
 mod pipe;
 mod recording;
+mod resource;
 mod sandbox;
 mod support;
 mod toolchains;

@@ -1,0 +1,45 @@
+# Fixes a failing test in task mode, since only a task can hand files on. The step is green only if ./test.sh passes.
+# For a project that needs a compiler, copy /usr/local/bin/rune from Rune's image into the project's own.
+#
+# Variables: rune-image, api-key, model, repo-url
+
+resources:
+  - name: repo
+    type: git
+    source: {uri: ((repo-url))}
+
+jobs:
+  - name: fix
+    plan:
+      - get: repo
+      - task: fix
+        config:
+          platform: linux
+          image_resource: &image
+            type: registry-image
+            source: {repository: ((rune-image))}
+          inputs:
+            - name: repo
+          outputs:
+            - name: repo
+            - name: result
+          params:
+            RUNE_API_KEY: ((api-key))
+            RUNE_MODEL: ((model))
+          run:
+            path: bash
+            args:
+              - -c
+              - |
+                rune -p "./test.sh fails. Fix the code, not the test." --no-stdin --json --yes \
+                  -C repo -M --allow-command ./test.sh --verify ./test.sh --max-steps 40 > result/result.json
+      - task: show
+        config:
+          platform: linux
+          image_resource: *image
+          inputs:
+            - name: repo
+            - name: result
+          run:
+            path: bash
+            args: [-c, cat result/result.json && git -C repo diff]
