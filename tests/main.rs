@@ -9,6 +9,7 @@ mod file_tools;
 mod gates;
 mod input;
 mod pipe;
+mod providers;
 mod recording;
 mod resource;
 mod sandbox;

@@ -102,7 +102,7 @@ impl Agent {
     async fn work(&mut self, meter: &mut Meter) -> Result<Answer, Stop> {
         let mut judge = Judge::default();
         loop {
-            let reply = Run { agent: self, meter }.until_answered().await?;
+            let reply = Run { agent: self, meter, is_repair: judge.is_repairing() }.until_answered().await?;
             match judge.judge(reply, self.schema.as_ref(), &self.gate.bench).await? {
                 Verdict::Final(answer) => return Ok(answer),
                 Verdict::SendBack(message) => self.history.push(Message::user(message)),

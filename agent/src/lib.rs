@@ -44,7 +44,7 @@ pub use log::{Log, inert};
 pub use lookout::Lookout;
 pub use message::{Image, ToolSpec, Usage};
 pub use outcome::{DenialRecord, Limit, Outcome, Stop, StopReason};
-pub use provider::{Connections, CopilotLogin, LoginError, list_models};
+pub use provider::{Connections, CopilotLogin, LoginError, check_provider, list_models};
 pub use secrets::Secret;
 pub use shared::Shared;
 pub use task::{Input, Task};

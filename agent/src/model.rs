@@ -38,8 +38,7 @@ impl Model {
     }
 
     pub(crate) fn provider_name(&self) -> String {
-        let kind = self.client().and_then(|client| serde_json::to_value(client.provider()).ok());
-        kind.as_ref().and_then(|name| name.as_str()).unwrap_or("replay").into()
+        self.client().map_or_else(|| "replay".into(), |client| client.provider().to_string())
     }
 
     pub(crate) fn name(&self) -> &str {

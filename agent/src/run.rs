@@ -7,11 +7,13 @@ use crate::event::Event;
 use crate::limits::Meter;
 use crate::message::{Message, ToolCall, Usage};
 use crate::outcome::Stop;
-use crate::provider::{ErrorClass, Finish, Initiator, Reply, Request};
+use crate::provider::{ErrorClass, Finish, Initiator, OutputSchema, Reply, Request};
 
 pub(crate) struct Run<'a> {
     pub(crate) agent: &'a mut Agent,
     pub(crate) meter: &'a mut Meter,
+    /// Whether the last answer was sent back for not meeting the schema.
+    pub(crate) is_repair: bool,
 }
 
 impl Run<'_> {
@@ -43,7 +45,9 @@ impl Run<'_> {
                 system,
                 messages: history.messages(),
                 tools: gate.offered(),
-                output_schema: schema.as_ref().map(|schema| &schema.document),
+                output_schema: schema
+                    .as_ref()
+                    .map(|schema| OutputSchema { document: &schema.document, is_repair: self.is_repair }),
                 initiator: if self.meter.steps == 0 { Initiator::User } else { Initiator::Agent },
                 deadline: self.meter.deadline,
             };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{demo, doctor, resource, run, sandbox};
+use crate::{demo, doctor, init, login, resource, run, sandbox};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -36,6 +36,10 @@ pub(crate) enum Command {
     Sandbox(Box<sandbox::Args>),
     /// Show what this host can enforce
     Doctor(doctor::Args),
+    /// Choose a provider and a model, and save them
+    Init(Box<init::Args>),
+    /// Sign in to GitHub Copilot
+    Login(login::Args),
     #[command(flatten)]
     Resource(resource::Script),
 }

@@ -5,6 +5,8 @@ mod console;
 mod demo;
 mod doctor;
 mod flags;
+mod init;
+mod login;
 mod resource;
 mod run;
 mod sandbox;
@@ -45,7 +47,18 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Resource(step)) => resource::main(step).await?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
+        Some(Command::Init(args)) => attend(init::main(*args)).await?,
+        Some(Command::Login(args)) => attend(login::main(args)).await?,
     })
+}
+
+/// Runs a helper that may wait for a person. A signal drops it, so that it can put the terminal right.
+async fn attend(helper: impl Future<Output = Result<(), Stop>>) -> anyhow::Result<u8> {
+    let end =
+        interrupt_on_signals()?.guard(helper).await.unwrap_or_else(|signal| Err(Stop::Interrupted(signal)));
+    Ok(end
+        .inspect_err(|stop| console::log().error(&stop.to_string()))
+        .map_or_else(|stop| stop.exit_code(), |()| 0))
 }
 
 fn interrupt_on_signals() -> anyhow::Result<Interrupt> {

@@ -5,10 +5,12 @@ mod host;
 mod process;
 mod reply;
 mod server;
+mod wires;
 
 pub use bench::{Bench, CANARY, KEY, text};
 pub use host::{Host, fail_with, on};
 pub use process::{Run, Running, is_running, unique_seconds, wait_for};
-pub use reply::{Reply, call, calls, fail, page, say, sh};
+pub use reply::{Delivery, Reply, call, calls, fail, page, say, sh};
 pub use serde_json::{Value, json};
 pub use server::{Request, Server};
+pub use wires::{SIGNATURE, Wire, on_each_wire, sse};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Request;
+use super::{Request, Wire};
 
 /// A model's turn, or with `body` set, any HTTP response.
 #[derive(Clone, Debug)]
@@ -10,6 +10,7 @@ pub struct Reply {
     pub text: String,
     /// Names, and arguments as text.
     pub calls: Vec<(String, String)>,
+    /// In the words of chat completions, on every wire.
     pub finish: Option<&'static str>,
     /// `None` sends no usage. A reply always costs 10 output tokens.
     pub input_tokens: Option<u64>,
@@ -18,6 +19,21 @@ pub struct Reply {
     pub body: Option<Vec<u8>>,
     /// Never answer.
     pub stalls: bool,
+    /// Start with signed reasoning.
+    pub thinks: bool,
+    /// How many of the `input_tokens` were cached.
+    pub cached_tokens: u64,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Debug)]
+pub enum Delivery {
+    Whole,
+    Bytewise,
+    /// The connection closes halfway through the body.
+    Torn,
+    /// The body is followed by this text, over and over, until the client leaves.
+    Endless(String),
 }
 
 pub fn say(text: &str) -> Reply {
@@ -30,6 +46,9 @@ pub fn say(text: &str) -> Reply {
         headers: Vec::new(),
         body: None,
         stalls: false,
+        thinks: false,
+        cached_tokens: 0,
+        delivery: Delivery::Whole,
     }
 }
 
@@ -70,36 +89,7 @@ impl Reply {
         if self.body.is_some() {
             return self;
         }
-        let body = self
-            .chat_events(request.number)
-            .iter()
-            .map(|event| format!("data: {event}\n\n"))
-            .collect::<String>();
-        Self { body: Some((body + "data: [DONE]\n\n").into()), ..self }
-            .header("Content-Type", "text/event-stream")
-    }
-
-    fn chat_events(&self, turn: usize) -> Vec<Value> {
-        let choice = |delta: Value, finish: Option<&str>| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
-        let (first, second) = self.text.split_at(self.text.floor_char_boundary(self.text.len() / 2));
-        let mut events = vec![
-            choice(json!({"role": "assistant", "content": first}), None),
-            choice(json!({"content": second}), None),
-        ];
-        for (index, (name, arguments)) in self.calls.iter().enumerate() {
-            let function = json!({"name": name, "arguments": arguments});
-            let call = json!({"index": index, "id": format!("call_{turn}_{index}"), "type": "function", "function": function});
-            events.push(choice(json!({"tool_calls": [call]}), None));
-        }
-        events.push(choice(
-            json!({}),
-            self.finish.or(Some(if self.calls.is_empty() { "stop" } else { "tool_calls" })),
-        ));
-        events.extend(
-            self.input_tokens.map(
-                |input| json!({"choices": [], "usage": {"prompt_tokens": input, "completion_tokens": 10}}),
-            ),
-        );
-        events
+        let body = Wire::of(request).stream(&self, request.number);
+        Self { body: Some(body.into()), ..self }.header("Content-Type", "text/event-stream")
     }
 }

@@ -6,10 +6,12 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
-use super::Reply;
+use super::{Delivery, Reply};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -48,6 +50,7 @@ struct State {
     handler: Box<Handler>,
     requests: Mutex<Vec<Request>>,
     closed: AtomicBool,
+    tls: Option<Arc<ServerConfig>>,
 }
 
 pub struct Server {
@@ -57,15 +60,22 @@ pub struct Server {
 
 impl Server {
     pub fn start(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(Box::new(handler), None)
+    }
+
+    pub fn start_tls(tls: ServerConfig, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(Box::new(handler), Some(Arc::new(tls)))
+    }
+
+    fn listen(handler: Box<Handler>, tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state =
-            Arc::new(State { handler: Box::new(handler), requests: Mutex::default(), closed: false.into() });
+        let state = Arc::new(State { handler, requests: Mutex::default(), closed: false.into(), tls });
         let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !state.closed.load(Ordering::SeqCst)) {
                 let state = state.clone();
                 // Clients hang up on purpose in many tests.
-                thread::spawn(move || drop(serve(&stream, &state)));
+                thread::spawn(move || drop(accept(stream, &state)));
             }
         });
         server
@@ -78,7 +88,8 @@ impl Server {
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.address)
+        let scheme = if self.state.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}{path}", self.address)
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -105,8 +116,15 @@ impl Drop for Server {
     }
 }
 
-fn serve(mut stream: &TcpStream, state: &State) -> io::Result<()> {
+fn accept(stream: TcpStream, state: &State) -> io::Result<()> {
     stream.set_nodelay(true)?;
+    match &state.tls {
+        Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), state),
+        None => serve(stream, state),
+    }
+}
+
+fn serve(stream: impl Read + Write, state: &State) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     while let Some(mut request) = read_request(&mut reader)? {
         let mut requests = state.requests.lock().unwrap();
@@ -118,14 +136,37 @@ fn serve(mut stream: &TcpStream, state: &State) -> io::Result<()> {
         if reply.stalls {
             return io::copy(&mut reader, &mut io::sink()).map(drop);
         }
-        let body = reply.body.unwrap_or_default();
-        let headers: String =
-            reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head =
-            format!("HTTP/1.1 {} Scripted\r\nContent-Length: {}\r\n{headers}\r\n", reply.status, body.len());
-        stream.write_all(&[head.as_bytes(), &body].concat())?;
+        respond(reader.get_mut(), reply)?;
     }
     Ok(())
+}
+
+fn respond(stream: &mut impl Write, reply: Reply) -> io::Result<()> {
+    let body = reply.body.unwrap_or_default();
+    let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let length = match reply.delivery {
+        Delivery::Endless(_) => String::new(),
+        _ => format!("Content-Length: {}\r\n", body.len()),
+    };
+    let head = format!("HTTP/1.1 {} Scripted\r\n{length}{headers}\r\n", reply.status);
+    let whole = [head.as_bytes(), &body].concat();
+    match reply.delivery {
+        Delivery::Whole => stream.write_all(&whole),
+        Delivery::Bytewise => whole.chunks(1).try_for_each(|byte| {
+            thread::sleep(Duration::from_micros(20));
+            stream.write_all(byte)
+        }),
+        Delivery::Torn => stream
+            .write_all(&whole[..head.len() + body.len() / 2])
+            .and(Err(io::Error::other("torn on purpose"))),
+        Delivery::Endless(filler) => {
+            stream.write_all(&whole)?;
+            loop {
+                stream.write_all(filler.as_bytes())?;
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
 }
 
 fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Request>> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, Item, RawString, Table, TableLike};
 
 use super::layer::lookup;
-use super::{Config, ConfigError, Layer, file};
+use super::{Config, ConfigError, Layer, env, file, load};
 
 /// A config file on its way to being changed. Keys are dotted paths, such as `policy.mode`.
 pub struct ConfigFile {
@@ -20,10 +20,10 @@ pub struct ConfigFile {
 }
 
 impl ConfigFile {
-    /// Opens `named`, or else `~/.rune/rune.toml`. A file that isn't there yet is empty.
+    /// Opens `named`, or `RUNE_CONFIG`, or else `~/.rune/rune.toml`. A file that isn't there yet is empty.
     pub fn open(named: Option<&Path>) -> Result<Self, ConfigError> {
         let homeless = || ConfigError("there is no home folder to keep the settings in; set HOME".into());
-        let path = named.map(Path::to_path_buf).or_else(Config::user_file).ok_or_else(homeless)?;
+        let path = load::named(named).or_else(Config::user_file).ok_or_else(homeless)?;
         let fail = |message: String| ConfigError(format!("{}: {message}", path.display()));
         let text = match file::read_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
@@ -45,8 +45,12 @@ impl ConfigFile {
 
     /// The settings that this file alone gives.
     pub fn config(&self) -> Result<Config, ConfigError> {
-        let values = file::parse_toml(&self.document.to_string()).map_err(|message| self.error(message))?;
-        Layer::new(self.path.display().to_string(), values)?.read()
+        self.layer()?.read()
+    }
+
+    /// The same with the `RUNE_*` variables on top.
+    pub fn config_with_variables(&self) -> Result<Config, ConfigError> {
+        Layer::merge([&self.layer()?].into_iter().chain(&env::layers()?))?.read()
     }
 
     /// Refuses a key or a value that no run would accept.
@@ -95,6 +99,11 @@ impl ConfigFile {
         let text = self.document.to_string().replace("\r\n", "\n");
         let text = if self.has_crlf { text.replace('\n', "\r\n") } else { text };
         write_privately(&self.path, &text).map_err(|error| self.error(format!("can't write it: {error}")))
+    }
+
+    fn layer(&self) -> Result<Layer, ConfigError> {
+        let values = file::parse_toml(&self.document.to_string()).map_err(|message| self.error(message))?;
+        Layer::new(self.path.display().to_string(), values)
     }
 
     /// The table that holds `key`, made if need be, and the key's name in it.

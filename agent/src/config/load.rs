@@ -12,8 +12,7 @@ impl Config {
     /// Settings for a command line: `flags` over the variables over the files.
     /// A `named_file` (or `RUNE_CONFIG`) replaces the search for files, and is trusted.
     pub fn load(flags: Layer, named_file: Option<&Path>) -> Result<Self, ConfigError> {
-        let from_env = std::env::var_os("RUNE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let named_file = named_file.map(Path::to_path_buf).or(from_env).map(|path| expand_home(&path));
+        let named_file = named(named_file);
         let mut upper = env::layers()?;
         upper.push(flags);
 
@@ -119,6 +118,12 @@ impl Files {
         self.origins.warnings.extend(warning);
         Ok(())
     }
+}
+
+/// The config file that the command line or else `RUNE_CONFIG` names.
+pub(super) fn named(by_flag: Option<&Path>) -> Option<PathBuf> {
+    let from_env = std::env::var_os("RUNE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+    by_flag.map(Path::to_path_buf).or(from_env).map(|path| expand_home(&path))
 }
 
 fn expand_home(path: &Path) -> PathBuf {

@@ -5,6 +5,7 @@ mod tls;
 use std::error::Error;
 use std::time::Duration;
 
+use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -25,6 +26,10 @@ pub(crate) fn builder() -> reqwest::ClientBuilder {
 /// The real cause in words.
 pub(crate) fn describe(error: &reqwest::Error) -> String {
     let server = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
+    let server = match error.url().and_then(proxy_for) {
+        Some(proxy) => format!("{server} (through the proxy {proxy})"),
+        None => server,
+    };
     let cause = causes(error).last().map_or_else(|| "no reason given".into(), ToString::to_string);
     match tls_error(error) {
         Some(rustls::Error::InvalidCertificate(_)) => format!(
@@ -48,6 +53,12 @@ pub(crate) fn is_transient(error: &reqwest::Error) -> bool {
 /// A URL for messages, without the parts that may hold credentials.
 pub(crate) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// The proxy that reqwest picks for `url`, without its credentials.
+fn proxy_for(url: &Url) -> Option<String> {
+    let proxy = Matcher::from_env().intercept(&url.as_str().parse().ok()?)?;
+    Some(proxy.uri().authority()?.to_string())
 }
 
 fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {

@@ -65,7 +65,7 @@ impl Catalog {
             return Err(ConfigError("`max_cost_usd` needs a model and its price: pass --model".into()));
         }
         Err(ConfigError(format!(
-            "`max_cost_usd` needs a price for {model}, since this provider reports no cost: add \
+            "`max_cost_usd` needs a price for {model}, since only OpenRouter promises to report costs: add \
              [prices.\"{model}\"] with `input` and `output`, in USD per million tokens"
         )))
     }

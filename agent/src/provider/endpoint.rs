@@ -1,6 +1,9 @@
 //! The one place that picks the provider, its address and its key.
 
+use std::fmt;
+
 use reqwest::header::HeaderValue;
+use serde::Serialize;
 use url::{Host, Url};
 
 use crate::config::{Config, ConfigError, ProviderKind};
@@ -17,7 +20,7 @@ const HOSTED: [ProviderKind; 5] = [
 
 impl ProviderKind {
     /// The provider that issues keys like this one.
-    pub fn of_key(key: &Secret) -> Option<Self> {
+    fn of_key(key: &Secret) -> Option<Self> {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.expose().starts_with(prefix));
         [
             (Self::Anthropic, starts(&["sk-ant-"])),
@@ -27,6 +30,14 @@ impl ProviderKind {
         ]
         .into_iter()
         .find_map(|(kind, matches)| matches.then_some(kind))
+    }
+
+    /// The provider that these settings lead to, whatever the variables hold. `None` if they say nothing.
+    pub fn of_config(config: &Config) -> Option<Self> {
+        let custom = given(&config.base_url).and_then(|text| Url::parse(text).ok());
+        let key = config.api_key.as_ref().filter(|key| !key.expose().is_empty());
+        (config.provider.or(custom.as_ref().and_then(Self::of_host)))
+            .or(key.map(|key| Self::of_key(key).unwrap_or(Self::Openai)))
     }
 
     /// The variable that serves when no key is set.
@@ -64,6 +75,12 @@ impl ProviderKind {
     }
 }
 
+impl fmt::Display for ProviderKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Endpoint {
     pub(super) kind: ProviderKind,
@@ -91,11 +108,9 @@ impl Endpoint {
         let key = config.api_key.clone().filter(filled);
         let ambient = |kind: ProviderKind| Some(Secret::new(&variable(kind.key_variable()?)?)).filter(filled);
         let owner = custom.as_ref().and_then(ProviderKind::of_host);
-        let kind = config.provider.or(owner).or_else(|| match &key {
-            Some(key) => ProviderKind::of_key(key),
-            None => HOSTED.into_iter().find(|kind| custom.is_none() && ambient(*kind).is_some()),
-        });
-        let kind = kind.unwrap_or(ProviderKind::Openai);
+        let kind = ProviderKind::of_config(config)
+            .or_else(|| HOSTED.into_iter().find(|kind| custom.is_none() && ambient(*kind).is_some()))
+            .unwrap_or(ProviderKind::Openai);
         // A provider's variable must not follow `base_url` to somebody else's server.
         let is_its_server = match (&custom, owner) {
             (None, _) => true,

@@ -32,6 +32,12 @@ pub async fn list_models(config: &Config) -> Result<Vec<String>, ConfigError> {
     models.map_err(|error| ConfigError(secrets.redact(&error.message).into()))
 }
 
+/// Finds the mistakes in the provider's settings that would stop a run before its first request.
+pub fn check_provider(config: &Config) -> Result<(), ConfigError> {
+    Service::new(Endpoint::choose(config, |_| Some("a key may come from a variable".into()))?, config)
+        .map(drop)
+}
+
 /// Reads the answer to `GET /models`, from any provider.
 pub(super) fn chat_models(listing: &Value) -> Vec<String> {
     let entries = listing["data"].as_array().or(listing["models"].as_array()).into_iter().flatten();

@@ -1,5 +1,4 @@
 //! Talking to models: one request in, deltas out, then a whole reply or a typed error.
-#![allow(dead_code)]
 
 mod catalog;
 mod client;
@@ -8,6 +7,7 @@ mod direct;
 mod endpoint;
 mod failure;
 mod listing;
+mod reader;
 mod retry;
 mod service;
 mod sse;
@@ -21,10 +21,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
-#[allow(unused_imports)]
 pub(crate) use client::Client;
 pub use copilot::{CopilotLogin, LoginError};
-pub use listing::list_models;
+pub use listing::{check_provider, list_models};
 pub use service::Connections;
 
 use crate::message::{Message, ToolSpec, Turn, Usage};
@@ -55,11 +54,18 @@ pub(crate) struct Request<'a> {
     pub(crate) system: &'a str,
     pub(crate) messages: &'a [Message],
     pub(crate) tools: &'a [ToolSpec],
-    /// A JSON Schema for the final answer, for providers that can hold the model to one.
-    pub(crate) output_schema: Option<&'a Value>,
+    pub(crate) output_schema: Option<OutputSchema<'a>>,
     pub(crate) initiator: Initiator,
     /// No retry waits past this.
     pub(crate) deadline: Option<Instant>,
+}
+
+/// A JSON Schema for the final answer, for providers that can hold the model to one.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputSchema<'a> {
+    pub(crate) document: &'a Value,
+    /// The work is done and only the answer's form is wrong, so the model can do without its tools.
+    pub(crate) is_repair: bool,
 }
 
 /// Whether a request carries a person's prompt, or is the agent's own follow-up.

@@ -47,7 +47,10 @@ impl Sse {
     }
 
     pub(super) fn finish(mut self) -> Rest {
-        self.end_line();
+        // The stream may have broken off inside a field's name.
+        if ![&b"data"[..], b"event", b"id", b"retry"].iter().any(|name| name.starts_with(&self.line)) {
+            self.end_line();
+        }
         Rest { unclosed: self.take_data(), stray: String::from_utf8_lossy(self.stray.trim_ascii()).into() }
     }
 

@@ -10,16 +10,11 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
-use super::failure::{error_in, excerpt};
-use super::sse::Sse;
-use super::wire::{Answer, Call, Decoder, Progress, Quirk, Wire};
+use super::reader::Reader;
+use super::wire::{Answer, Call, Quirk, Wire};
 use super::{Delta, OnDelta, ProviderError};
 use crate::http;
 
-// The longest real replies have some 128,000 tokens, each in an event of under 1 KiB.
-const MAX_REPLY_BYTES: usize = 8 << 20;
-const MAX_STREAM_BYTES: usize = 256 << 20;
-const MAX_EVENTS: usize = 1 << 20;
 const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// How long to wait for the body's end after the last event, so that the connection can serve again.
@@ -48,9 +43,12 @@ impl Transport {
     pub(super) async fn ask(
         &self,
         route: Route<'_>,
-        call: Call<'_>,
+        mut call: Call<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<Answer, ProviderError> {
+        if !call.request.tools.is_empty() && !route.wire.takes_schema_with_tools(&call) {
+            call.request.output_schema = None;
+        }
         let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let mut quirks = known().get(call.model).cloned().unwrap_or_default();
         let mut lost_thinking = None;
@@ -124,7 +122,7 @@ impl Transport {
         };
         match broken {
             // The reply may have been whole by then, with only its usage to come.
-            Some(error) => reader.decoder.finish().map_err(|_| error),
+            Some(error) => reader.answer().map_err(|_| error),
             None => reader.finish(response.url()),
         }
     }
@@ -160,105 +158,5 @@ impl Transport {
     fn stalled(&self) -> ProviderError {
         let seconds = self.idle.as_secs();
         ProviderError::transient(format!("the provider stalled for {seconds} s (`idle_timeout_secs`)"))
-    }
-}
-
-/// Takes a reply from bytes to events to an answer, and holds it to the limits.
-struct Reader<'a> {
-    sse: Sse,
-    decoder: Box<dyn Decoder>,
-    on_delta: OnDelta<'a>,
-    last_progress: Instant,
-    stream_bytes: usize,
-    reply_bytes: usize,
-    events: usize,
-    done: bool,
-}
-
-impl<'a> Reader<'a> {
-    fn new(decoder: Box<dyn Decoder>, on_delta: OnDelta<'a>) -> Self {
-        let (sse, last_progress) = (Sse::default(), Instant::now());
-        Self {
-            sse,
-            decoder,
-            on_delta,
-            last_progress,
-            stream_bytes: 0,
-            reply_bytes: 0,
-            events: 0,
-            done: false,
-        }
-    }
-
-    fn feed(&mut self, mut chunk: &[u8]) -> Result<(), ProviderError> {
-        self.stream_bytes += chunk.len();
-        while !self.done
-            && let Some(data) = self.sse.next(&mut chunk)?
-        {
-            self.events += 1;
-            self.take(&data)?;
-        }
-        if self.stream_bytes > MAX_STREAM_BYTES || self.events > MAX_EVENTS {
-            return Err(ProviderError::fatal("the provider's stream passed 256 MiB or a million events"));
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, data: &str) -> Result<(), ProviderError> {
-        match data.trim() {
-            "" => Ok(()),
-            "[DONE]" => {
-                self.decoder.closed();
-                self.done = true;
-                Ok(())
-            }
-            // Passing over it would lose a piece of the answer in silence.
-            data => self.decode(serde_json::from_str(data).map_err(|_| {
-                ProviderError::transient(format!(
-                    "the provider sent an event that is not JSON: {}",
-                    excerpt(data)
-                ))
-            })?),
-        }
-    }
-
-    fn decode(&mut self, event: Value) -> Result<(), ProviderError> {
-        if let Some(error) = error_in(&event) {
-            return Err(ProviderError::from_event(error));
-        }
-        match self.decoder.event(&event, self.on_delta)? {
-            Progress::Grew(0) => {}
-            Progress::Grew(bytes) => {
-                self.reply_bytes += bytes;
-                self.last_progress = Instant::now();
-            }
-            Progress::Done => self.done = true,
-        }
-        if self.reply_bytes > MAX_REPLY_BYTES {
-            return Err(ProviderError::fatal("the model's reply passed the limit of 8 MiB"));
-        }
-        Ok(())
-    }
-
-    fn finish(mut self, url: &Url) -> Result<Answer, ProviderError> {
-        let rest = std::mem::take(&mut self.sse).finish();
-        // Some servers ignore `stream`, and some put a bare error in the stream.
-        match serde_json::from_str(rest.stray.trim_start_matches("error:")) {
-            Ok(Value::Array(events)) => events.into_iter().try_for_each(|event| self.decode(event))?,
-            Ok(error) if rest.stray.starts_with("error:") => return Err(ProviderError::from_event(&error)),
-            Ok(event) => self.decode(event)?,
-            Err(_) => {}
-        }
-        if !self.done {
-            self.take(&rest.unclosed)?;
-        }
-        self.decoder.finish().map_err(|error| match self.events {
-            0 if !rest.stray.is_empty() && rest.unclosed.is_empty() => ProviderError::fatal(format!(
-                "{} sent no model's reply; check `base_url` and `provider`. It sent: {}",
-                http::shown(url),
-                excerpt(&rest.stray)
-            )),
-            _ => error,
-        })
     }
 }

@@ -45,6 +45,10 @@ pub(crate) struct Judge {
 }
 
 impl Judge {
+    pub(crate) fn is_repairing(&self) -> bool {
+        self.repairs > 0
+    }
+
     pub(crate) async fn judge(
         &mut self,
         reply: String,

@@ -35,6 +35,11 @@ pub(super) trait Wire: Send + Sync {
         HeaderMap::new()
     }
 
+    /// Whether to ask the server to enforce the schema, given that the request also offers tools.
+    fn takes_schema_with_tools(&self, _call: &Call<'_>) -> bool {
+        true
+    }
+
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>>;
 
     fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder>;
@@ -95,6 +100,8 @@ pub(super) enum Quirk {
     NoSchema,
     NoThinking,
     NoStreamOptions,
+    /// The model has no reasoning to encrypt, and objects to being asked for it.
+    NoEncryption,
     /// No summaries of reasoning: OpenAI keeps them for verified organisations.
     NoSummary,
     /// `max_completion_tokens` where Rune would say `max_tokens`, or the reverse.
@@ -134,7 +141,7 @@ impl<'a> Call<'a> {
     }
 
     fn schema(&self) -> Option<&'a Value> {
-        self.request.output_schema.filter(|_| !self.has(Quirk::NoSchema))
+        self.request.output_schema.filter(|_| !self.has(Quirk::NoSchema)).map(|schema| schema.document)
     }
 
     /// The messages, each with what this model, on this wire, left in the latest turn for its own use.

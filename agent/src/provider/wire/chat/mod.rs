@@ -23,6 +23,20 @@ impl Wire for Chat {
         join(base, ["chat", "completions"])
     }
 
+    /// Servers other than OpenAI's hold every token to the schema, which leaves the model no way to call a tool.
+    fn takes_schema_with_tools(&self, call: &Call<'_>) -> bool {
+        let is_openai = match self {
+            Self::Azure => true,
+            Self::OpenRouter { .. } => {
+                [&call.model].into_iter().chain(call.fallbacks).all(|name| name.starts_with("openai/"))
+            }
+            Self::Plain | Self::Copilot => {
+                call.model.starts_with("gpt-") && !call.model.starts_with("gpt-oss")
+            }
+        };
+        is_openai || call.request.output_schema.is_some_and(|schema| schema.is_repair)
+    }
+
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         serde_json::to_vec(&request::body(*self, call))
     }

@@ -111,15 +111,7 @@ fn options(dialect: Chat, call: &Call<'_>) -> Value {
         (Some(effort), _) => options["reasoning_effort"] = effort.into(),
         (None, _) => {}
     }
-    // Servers other than OpenAI's hold every token to the schema, which leaves the model no way to call a tool.
-    let is_openai = match dialect {
-        Chat::Azure => true,
-        Chat::OpenRouter { .. } => {
-            [&call.model].into_iter().chain(call.fallbacks).all(|name| name.starts_with("openai/"))
-        }
-        Chat::Plain | Chat::Copilot => call.model.starts_with("gpt-") && !call.model.starts_with("gpt-oss"),
-    };
-    if let Some(schema) = call.schema().filter(|_| call.request.tools.is_empty() || is_openai) {
+    if let Some(schema) = call.schema() {
         options["response_format"] = json!({"type": "json_schema", "json_schema": schema::named(schema)});
     }
     if let Chat::OpenRouter { zdr } = dialect {

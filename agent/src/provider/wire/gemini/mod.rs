@@ -19,6 +19,11 @@ impl Wire for Gemini {
         url
     }
 
+    /// Before Gemini 3, a schema and tools exclude each other.
+    fn takes_schema_with_tools(&self, call: &Call<'_>) -> bool {
+        !call.model.contains("gemini-2")
+    }
+
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         serde_json::to_vec(&request::body(call))
     }

@@ -117,10 +117,7 @@ fn options(call: &Call<'_>) -> Map<String, Value> {
         }
         options.insert("thinkingConfig".into(), thinking);
     }
-    // Before Gemini 3, a schema and tools exclude each other.
-    if let Some(schema) =
-        call.schema().filter(|_| call.request.tools.is_empty() || !call.model.contains("gemini-2"))
-    {
+    if let Some(schema) = call.schema() {
         options.insert("responseMimeType".into(), "application/json".into());
         options.insert("responseJsonSchema".into(), schema.clone());
     }

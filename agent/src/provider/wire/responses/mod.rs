@@ -27,6 +27,7 @@ impl Wire for Responses {
     fn remedies(&self, call: &Call<'_>) -> Vec<Remedy> {
         vec![
             (call.schema().is_some(), Quirk::NoSchema, &["text.format", "response_format", "schema"]),
+            (true, Quirk::NoEncryption, &["encrypted content is not supported", "'include'", "\"include\""]),
             (true, Quirk::NoReplay, &["encrypted", "item with id", "type 'reasoning'", "'reasoning' item"]),
             (call.thinks(), Quirk::NoSummary, &["summar"]),
             (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "is not supported with the"]),

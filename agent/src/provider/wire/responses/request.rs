@@ -95,7 +95,7 @@ fn user<'a>(text: &'a str, images: &'a [Image]) -> Item<'a> {
 
 fn options(call: &Call<'_>) -> Value {
     let mut options = json!({"stream": true, "store": false});
-    if !call.has(Quirk::NoReplay) {
+    if !call.has(Quirk::NoEncryption) {
         options["include"] = json!(["reasoning.encrypted_content"]);
     }
     if let Some(limit) = call.max_tokens {

@@ -1,0 +1,50 @@
+//! Every provider, against scripted servers.
+
+mod copilot;
+mod cost;
+mod dialects;
+mod network;
+mod retries;
+mod schema;
+mod setup;
+mod streams;
+mod wires;
+
+use crate::support::*;
+
+fn list() -> Reply {
+    call("list_dir", json!({"path": "."}))
+}
+
+/// An error that may be tried again at once.
+fn hiccup(status: u16) -> Reply {
+    fail(status, json!({"message": "try later"})).header("Retry-After", "0")
+}
+
+fn objection(message: &str) -> Reply {
+    fail(400, json!({"message": message}))
+}
+
+fn document(json: Value) -> Reply {
+    page("application/json", json.to_string())
+}
+
+/// A chat-completions chunk.
+fn delta(delta: Value) -> Value {
+    json!({"choices": [{"delta": delta}]})
+}
+
+fn stop() -> Value {
+    json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+}
+
+/// What each request has at a JSON pointer; null where it has nothing.
+fn sent(model: &Server, pointer: &str) -> Vec<Value> {
+    let found = |request: &Request| request.json().pointer(pointer).cloned().unwrap_or_default();
+    model.requests().iter().map(found).collect()
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in {text:.2000}");
+}
