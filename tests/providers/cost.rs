@@ -51,3 +51,12 @@ fn a_reply_that_cannot_be_priced_stops_a_capped_run() {
     assert_has(&run.error(), "max_cost_usd");
     assert_eq!(model.requests().len(), 1);
 }
+
+#[test]
+fn writing_to_the_cache_has_its_own_price() {
+    let mut b = Bench::new();
+    b.config(&format!("{PRICES}\ncache_write = 20000"));
+    let usage = json!({"prompt_tokens": 100, "prompt_tokens_details": {"cache_write_tokens": 50}});
+    let _model = b.model([sse([delta(json!({"content": "done"})), stop(), json!({"usage": usage})])]);
+    assert_eq!(b.rune(&["--json"]).exits(0).json()["usage"]["cost_usd"], 1.5);
+}

@@ -28,6 +28,17 @@ fn a_torn_stream_is_tried_again_and_leaves_no_trace() {
 }
 
 #[test]
+fn a_kept_connection_that_closes_costs_no_retry() {
+    let mut b = Bench::new();
+    let dropped = || Reply { delivery: Delivery::Dropped, ..say("") };
+    let _model = b.model([list(), dropped(), say("done")]);
+    b.rune(&NO_RETRY).exits(0);
+    let model = b.model([list(), dropped()]);
+    assert_has(&b.rune(&NO_RETRY).exits(1).error(), "broke");
+    assert_eq!(model.requests().len(), 3);
+}
+
+#[test]
 fn an_error_in_the_stream_is_classed_like_any_other() {
     on_each_wire(|b, wire| {
         let event = |code: &str| {

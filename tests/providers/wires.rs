@@ -209,3 +209,12 @@ fn a_prompt_that_gemini_blocks_fails() {
     let _model = b.model([sse([json!({"promptFeedback": {"blockReason": "SAFETY"}})])]);
     assert_has(&b.rune(&["--json", "--provider", "gemini"]).exits(1).error(), "filter");
 }
+
+#[test]
+fn a_response_that_used_every_token_is_cut_whatever_its_status() {
+    let mut b = Bench::new();
+    b.set_env("RUNE_PROVIDER", "openai-responses");
+    let _model = b.model([say("ten tokens")]);
+    assert_has(&b.rune(&["--json", "--max-tokens", "10"]).exits(1).error(), "cut off");
+    b.rune(&["--max-tokens", "11"]).exits(0);
+}

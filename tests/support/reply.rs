@@ -32,6 +32,8 @@ pub enum Delivery {
     Bytewise,
     /// The connection closes halfway through the body.
     Torn,
+    /// It closes with no response at all.
+    Dropped,
     /// The body is followed by this text, over and over, until the client leaves.
     Endless(String),
 }

@@ -159,6 +159,7 @@ fn respond(stream: &mut impl Write, reply: Reply) -> io::Result<()> {
         Delivery::Torn => stream
             .write_all(&whole[..head.len() + body.len() / 2])
             .and(Err(io::Error::other("torn on purpose"))),
+        Delivery::Dropped => Err(io::Error::other("dropped on purpose")),
         Delivery::Endless(filler) => {
             stream.write_all(&whole)?;
             loop {

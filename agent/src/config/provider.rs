@@ -11,7 +11,7 @@ pub struct Price {
     pub output: f64,
     /// For input that is read from the provider's cache. Unset, it costs as much as any input.
     pub cached_input: Option<f64>,
-    /// For input that Anthropic writes to its cache. Unset, a quarter more than `input`.
+    /// For input that the provider writes to its cache. Unset, a quarter more than `input`.
     pub cache_write: Option<f64>,
 }
 

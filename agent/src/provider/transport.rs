@@ -1,6 +1,7 @@
 //! One request to a model and its streamed reply, on any wire format.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -32,11 +33,18 @@ pub(super) struct Transport {
     idle: Duration,
     /// What each model has turned out to need.
     quirks: Mutex<HashMap<String, Vec<Quirk>>>,
+    /// Whether a connection may be waiting to serve again.
+    has_connected: AtomicBool,
 }
 
 impl Transport {
     pub(super) fn new(idle: Duration) -> reqwest::Result<Self> {
-        Ok(Self { http: http::builder().build()?, idle, quirks: Mutex::default() })
+        Ok(Self {
+            http: http::builder().build()?,
+            idle,
+            quirks: Mutex::default(),
+            has_connected: false.into(),
+        })
     }
 
     /// One attempt. A server that refuses an optional part of the request is asked again without it.
@@ -128,7 +136,7 @@ impl Transport {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
-        let response = timeout(self.idle, request.send()).await.map_err(|_| self.stalled())??;
+        let response = timeout(self.idle, self.deliver(request)).await.map_err(|_| self.stalled())??;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -141,6 +149,17 @@ impl Transport {
             if status.is_redirection() { " (Rune follows no redirect; check `base_url`)" } else { "" };
         error.message = format!("{url} answered {}{advice}", error.message);
         Err(error)
+    }
+
+    /// A server may close a kept connection just as it is used again, as llama.cpp often does. That is no failure.
+    async fn deliver(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let spare = request.try_clone().filter(|_| self.has_connected.load(Ordering::Relaxed));
+        let response = match (request.send().await, spare) {
+            (Err(error), Some(spare)) if error.is_request() && !error.is_connect() => spare.send().await,
+            (response, _) => response,
+        };
+        self.has_connected.store(response.is_ok(), Ordering::Relaxed);
+        response
     }
 
     /// The body, or its start if it is longer than `limit`.

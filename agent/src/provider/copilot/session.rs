@@ -154,15 +154,20 @@ fn client_headers(config: &CopilotConfig, defaults: [&str; 3]) -> Result<HeaderM
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::TcpListener;
 
     use super::*;
     use crate::config::{Config, Layer};
 
+    fn sessions(settings: Value) -> Sessions {
+        let config = Config::from_layers([&Layer::new("test", settings).unwrap()]).unwrap();
+        Sessions::new(Endpoint::choose(&config, |_| None).unwrap(), &config.copilot).unwrap()
+    }
+
     /// The exchange's address, if there is one, and that of the models.
     fn addresses(settings: Value) -> (Option<String>, String) {
-        let config = Config::from_layers([&Layer::new("test", settings).unwrap()]).unwrap();
-        let endpoint = Endpoint::choose(&config, |_| None).unwrap();
-        match Sessions::new(endpoint, &config.copilot).unwrap() {
+        match sessions(settings) {
             Sessions::Fixed(session) => (None, session.base.to_string()),
             Sessions::Exchanged(exchange) => (Some(exchange.url.to_string()), exchange.base.to_string()),
         }
@@ -178,6 +183,30 @@ mod tests {
             addresses(json!({"api_key": "ghp_x", "copilot": {"domain": "https://acme.ghe.com/"}})),
             (exchange("api.acme.ghe.com"), "https://copilot-api.acme.ghe.com/".into())
         );
+    }
+
+    #[tokio::test]
+    async fn parallel_runs_share_one_exchange_and_one_renewal() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            for number in 0..10 {
+                let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+                while stream.read_line(&mut String::new()).await.unwrap() > "\r\n".len() {}
+                let reply = format!("HTTP/1.0 200 OK\r\n\r\n{}", json!({"token": format!("t{number}")}));
+                stream.write_all(reply.as_bytes()).await.unwrap();
+            }
+        });
+        let sessions = sessions(json!({"api_key": "ghu_x", "copilot": {"token_url": url}}));
+        let mut transport = Transport::new(Duration::from_secs(120)).unwrap();
+        transport.http = crate::http::builder().no_proxy().build().unwrap();
+        let mut refused = None;
+        for token in ["t0", "t1"] {
+            let runs = (0..5).map(|_| sessions.current(&transport, refused.as_ref()));
+            let mut got = futures_util::future::try_join_all(runs).await.unwrap();
+            assert!(got.iter().all(|session| session.token.expose() == token));
+            refused = got.pop();
+        }
     }
 
     #[test]

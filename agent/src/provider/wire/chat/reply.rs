@@ -28,6 +28,7 @@ pub(super) struct Reading {
     reasoning: Map<String, Value>,
     details: Option<Vec<Map<String, Value>>>,
     usage: Option<Usage>,
+    cache_writes: u64,
     finish: Option<Finish>,
 }
 
@@ -132,6 +133,7 @@ impl Reading {
         let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
         // Some servers count reasoning in the total alone.
         let rest = count(&usage["total_tokens"]).saturating_sub(input_tokens);
+        self.cache_writes = count(&usage["prompt_tokens_details"]["cache_write_tokens"]);
         self.usage = Some(Usage {
             input_tokens,
             output_tokens: count(&usage["completion_tokens"]).max(rest),
@@ -174,7 +176,8 @@ impl Decoder for Reading {
             native(&self.asked_model, NAME, Some(json!({"reasoning": self.reasoning, "extras": extras})));
         let finish = if self.refused { Finish::Refused } else { finish };
         let model = self.routed_to.unwrap_or(self.asked_model);
-        Ok(Reply { turn: Turn { text: self.text, calls, native }, finish, usage: self.usage, model }.into())
+        let reply = Reply { turn: Turn { text: self.text, calls, native }, finish, usage: self.usage, model };
+        Ok(Answer { reply, cache_writes: self.cache_writes })
     }
 }
 

@@ -21,7 +21,7 @@ impl Wire for Responses {
     }
 
     fn decoder(&self, call: &Call<'_>) -> Box<dyn Decoder> {
-        Box::new(reply::Reading::new(call.model))
+        Box::new(reply::Reading::new(call.model, call.max_tokens))
     }
 
     fn remedies(&self, call: &Call<'_>) -> Vec<Remedy> {

@@ -15,6 +15,7 @@ use crate::provider::{Delta, Finish, OnDelta, ProviderError, Reply};
 #[derive(Default)]
 pub(super) struct Reading {
     model: String,
+    max_tokens: Option<u64>,
     /// By `output_index`, since Copilot changes an item's id with every event.
     output: BTreeMap<u64, Open>,
     usage: Value,
@@ -29,8 +30,8 @@ struct Open {
 }
 
 impl Reading {
-    pub(super) fn new(model: &str) -> Self {
-        Self { model: model.into(), ..Self::default() }
+    pub(super) fn new(model: &str, max_tokens: Option<u64>) -> Self {
+        Self { model: model.into(), max_tokens, ..Self::default() }
     }
 
     fn add_piece(&mut self, index: u64, piece: &str) -> usize {
@@ -53,8 +54,10 @@ impl Reading {
         if let Some(error) = error_in(response) {
             return Err(ProviderError::from_event(error));
         }
+        // llama.cpp calls a reply complete even when the limit cut it.
+        let is_at_limit = self.max_tokens == Some(count(&response["usage"]["output_tokens"]));
         self.finish = Some(match (status, response["status"].as_str().unwrap_or(status)) {
-            ("completed", "completed") => Finish::Complete,
+            ("completed", "completed") if !is_at_limit => Finish::Complete,
             ("failed", _) | (_, "failed") => return Err(ProviderError::transient("the provider failed")),
             _ if response["incomplete_details"]["reason"] == "content_filter" => Finish::Filtered,
             _ => Finish::Cut,
