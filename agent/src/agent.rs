@@ -21,10 +21,13 @@ use crate::verdict::{self, Answer, Judge, Schema, Verdict};
 /// One task from start to end, in a conversation of its own.
 pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Interrupt) -> Outcome {
     let events = frontend.events(&config);
-    match Agent::with_events(config, events.clone(), frontend) {
-        Ok(mut agent) => agent.run(task, interrupt).await,
-        Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
-    }
+    let converse = |config| async {
+        match Agent::with_events(config, events.clone(), frontend) {
+            Ok(mut agent) => agent.run(task, interrupt).await,
+            Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
+        }
+    };
+    crate::git::around(config, &events, interrupt, converse).await
 }
 
 /// A conversation. Its settings are fixed: to change them, hand its history to a new one.

@@ -147,6 +147,11 @@ pub struct Outcome {
     pub usage: Usage,
     pub denials: Vec<DenialRecord>,
     pub changed_files: Vec<String>,
+    /// Present if `commit` made one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     pub warnings: Vec<String>,
     pub sandbox: Report,
 }
@@ -166,7 +171,16 @@ impl Outcome {
         self.error = Some(stop.to_string());
     }
 
-    pub(crate) fn blank() -> Self {
+    /// Fails a run that had succeeded. One that had failed keeps its exit status, and gains a reason.
+    pub fn spoil(&mut self, stop: &Stop) {
+        match &mut self.error {
+            Some(error) => *error += &format!("; {stop}"),
+            None => self.fail(stop),
+        }
+    }
+
+    /// The result of a run that had nothing to do.
+    pub fn blank() -> Self {
         Self {
             schema: SCHEMA,
             stop_reason: StopReason::FinalAnswer,
@@ -184,6 +198,8 @@ impl Outcome {
             usage: Usage::default(),
             denials: Vec::new(),
             changed_files: Vec::new(),
+            commit: None,
+            branch: None,
             warnings: Vec::new(),
             sandbox: Report::default(),
         }

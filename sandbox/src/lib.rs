@@ -36,7 +36,7 @@ pub use command::{Captured, Command, End, Finished, Limit, Program, Streams};
 pub use denial::{Denial, DenialKind};
 pub use error::{Error, FileError, HostError};
 pub use net::Route;
-pub use paths::{Access, Entry, EntryKind};
+pub use paths::{Access, Entry, EntryKind, replace_file, repository_outside};
 pub use policy::{Limits, Policy, Protection, Toolchain};
 pub use report::{Finding, Mechanism, Report};
 pub use sandbox::Sandbox;

@@ -1,9 +1,11 @@
-//! The `[attribution]` and `[review]` tables.
+//! The `[attribution]` and `[review]` tables, and the settings for a scratch copy.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use super::Config;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +18,14 @@ pub struct Attribution {
 impl Default for Attribution {
     fn default() -> Self {
         Self { commit: "Co-Authored-By: Rune Agent ({{provider}}/{{model}}) <agent@rune.build>".into() }
+    }
+}
+
+impl Attribution {
+    pub(crate) fn trailer(&self, provider: &str, model: &str) -> String {
+        // A server names the model, and must not add trailers of its own.
+        let model = model.replace(|c: char| c.is_control() || c == '<' || c == '>', " ");
+        self.commit.trim().replace("{{provider}}", provider).replace("{{model}}", &model)
     }
 }
 
@@ -40,5 +50,30 @@ pub enum Severity {
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+impl Config {
+    /// Makes `copy` the workspace. What the policy says of paths in the old one, it now says of the copy.
+    pub(crate) fn move_to(&mut self, copy: &Path) {
+        let old = self.clone();
+        let moved = |path: &PathBuf| {
+            let path = old.resolve(path);
+            let real = path.canonicalize().unwrap_or(path);
+            match real.strip_prefix(&old.workspace) {
+                Ok(inner) if !inner.starts_with("..") => copy.join(inner),
+                _ => real,
+            }
+        };
+        let policy = &mut self.policy;
+        let reads = [&mut policy.allowed_paths_ro, &mut policy.allowed_files_ro];
+        let writes = [&mut policy.allowed_paths_rw, &mut policy.allowed_files_rw];
+        for path in reads.into_iter().chain(writes).flatten().chain(&mut policy.mount_home) {
+            *path = moved(path);
+        }
+        // What is closed in the checkout stays closed there. The copy doesn't hold it.
+        policy.denied_paths.iter_mut().for_each(|path| *path = old.resolve(path));
+        self.origins.files.extend(old.origins.files.iter().map(moved));
+        self.workspace = copy.into();
     }
 }

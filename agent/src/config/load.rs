@@ -114,6 +114,10 @@ impl Files {
         let layer = file::read(path)?;
         self.note(path, &layer);
         let (kept, warning) = trust::narrow(&layer, trusted)?;
+        let denied = kept.read()?.policy.denied_paths.into_iter();
+        self.origins
+            .untrusted_denials
+            .extend(denied.filter(|path| !trusted.policy.denied_paths.contains(path)));
         self.layers.push(kept);
         self.origins.warnings.extend(warning);
         Ok(())

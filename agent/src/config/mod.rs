@@ -112,6 +112,8 @@ pub(crate) struct Origins {
     pub(crate) files_with_keys: Vec<PathBuf>,
     /// Credentials among a front end's own settings.
     pub(crate) secrets: Vec<Secret>,
+    /// The denied paths that only the workspace's own, untrusted file names.
+    pub(crate) untrusted_denials: Vec<PathBuf>,
 }
 
 impl Default for Config {

@@ -75,24 +75,7 @@ impl Files<'_> {
 
     pub(crate) fn write(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, FileError> {
         let real = self.check(path, Access::Write)?;
-        let (above, name) =
-            real.parent().zip(real.file_name()).ok_or(io::Error::from(ErrorKind::IsADirectory))?;
-        let folder = make_folders(above)?;
-        let target = through(&folder).join(name);
-        let old = fs::symlink_metadata(&target).ok();
-        old.as_ref().map(require_regular).transpose()?;
-
-        let start = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-        let draft =
-            tempfile::Builder::new().prefix(".rune-").permissions(start).tempfile_in(through(&folder));
-        // The error would name the temporary file, which means nothing to the reader.
-        let mut draft = draft.map_err(|error| io::Error::from(error.kind()))?;
-        draft.as_file_mut().write_all(bytes)?;
-        if let Some(old) = old {
-            adopt_owner(draft.as_file(), &old);
-            draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
-        }
-        draft.persist(target).map_err(io::Error::from)?;
+        replace_file(&real, bytes)?;
         Ok(real)
     }
 
@@ -140,6 +123,28 @@ impl Files<'_> {
             None => Err(denial(real, grant(), "is outside the paths that the policy allows")),
         }
     }
+}
+
+/// Replaces a file at once, keeping its mode, or makes it and its folders. It follows no link, and asks no policy.
+pub fn replace_file(real: &Path, bytes: &[u8]) -> io::Result<()> {
+    let (above, name) =
+        real.parent().zip(real.file_name()).ok_or(io::Error::from(ErrorKind::IsADirectory))?;
+    let folder = make_folders(above)?;
+    let target = through(&folder).join(name);
+    let old = fs::symlink_metadata(&target).ok().filter(|old| !old.is_symlink());
+    old.as_ref().map(require_regular).transpose()?;
+
+    let start = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
+    let draft = tempfile::Builder::new().prefix(".rune-").permissions(start).tempfile_in(through(&folder));
+    // The error would name the temporary file, which means nothing to the reader.
+    let mut draft = draft.map_err(|error| io::Error::from(error.kind()))?;
+    draft.as_file_mut().write_all(bytes)?;
+    if let Some(old) = old {
+        adopt_owner(draft.as_file(), &old);
+        draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+    }
+    draft.persist(target).map_err(io::Error::from)?;
+    Ok(())
 }
 
 /// Rune can read more of /proc than a command can: its own memory, and its parent's environment.

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 16;
 /// The git folder of a linked worktree or a submodule, which lies outside the checkout.
 ///
 /// Anyone who can write a `.git` file can point it anywhere, so the other side must agree.
-pub(crate) fn repository_outside(checkout: &Path) -> Option<PathBuf> {
+pub fn repository_outside(checkout: &Path) -> Option<PathBuf> {
     let link = checkout.join(".git");
     let own = pointer(&link, "gitdir:")?;
     if pointer(&own.join("gitdir"), "") == Some(link) && !own.starts_with(checkout) {

@@ -16,8 +16,9 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 pub(crate) use files::Files;
-pub use files::{Access, Entry, EntryKind};
-pub(crate) use git::{closed_include, repository_controls, repository_outside};
+pub use files::{Access, Entry, EntryKind, replace_file};
+pub(crate) use git::{closed_include, repository_controls};
+pub use git::repository_outside;
 pub(crate) use protected::Kept;
 pub(crate) use rules::{Level, Origin, Rules};
 pub(crate) use scratch::Scratch;

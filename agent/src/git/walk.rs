@@ -1,0 +1,148 @@
+//! Lists a tree's files and links, less what git ignores. It follows no link.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use git2::FileMode;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::{Cancel, Result, refuse};
+
+const MAX_ENTRIES: usize = 1_000_000;
+const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+/// Differs after any change to a file: no program can set the change time.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp {
+    pub(super) identity: (u64, u64),
+    pub(super) size: u64,
+    pub(super) modified: (i64, i64),
+    pub(super) changed: (i64, i64),
+    pub(super) mode: FileMode,
+}
+
+impl Stamp {
+    pub(super) fn of(found: &Metadata) -> Self {
+        let mode = match found.mode() & 0o100 {
+            _ if found.is_symlink() => FileMode::Link,
+            0 => FileMode::Blob,
+            _ => FileMode::BlobExecutable,
+        };
+        Self {
+            identity: (found.dev(), found.ino()),
+            size: found.len(),
+            modified: (found.mtime(), found.mtime_nsec()),
+            changed: (found.ctime(), found.ctime_nsec()),
+            mode,
+        }
+    }
+}
+
+/// The ignore files that apply in a folder, outermost first.
+#[derive(Clone, Default)]
+pub(super) struct Rules {
+    /// The walk's root, from the checkout's top.
+    prefix: PathBuf,
+    /// Each with its folder, from the top.
+    files: Vec<Arc<(PathBuf, Gitignore)>>,
+}
+
+impl Rules {
+    /// The user's own rules, the repository's, and those of the folders from `top` down to `prefix`.
+    pub(super) fn above(top: &Path, prefix: &Path, git_folder: &Path) -> Self {
+        let mut rules = Self { prefix: prefix.into(), files: Vec::new() };
+        if let Some(users) = ignore::gitignore::gitconfig_excludes_path() {
+            rules.add(Path::new(""), &users.canonicalize().unwrap_or(users));
+        }
+        rules.add(Path::new(""), &git_folder.join("info/exclude"));
+        for folder in prefix.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+            rules.add(folder, &top.join(folder).join(".gitignore"));
+        }
+        rules
+    }
+
+    fn add(&mut self, folder: &Path, file: &Path) {
+        let text = small_file(file);
+        if text.is_empty() {
+            return;
+        }
+        let mut builder = GitignoreBuilder::new(".");
+        for line in text.trim_start_matches('\u{feff}').lines() {
+            // Git, too, passes over a pattern that it can't read.
+            let _ = builder.add_line(None, line);
+        }
+        self.files.extend(builder.build().map(|file| Arc::new((folder.to_owned(), file))));
+    }
+
+    fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let path = self.prefix.join(path);
+        let files = self.files.iter().rev();
+        let mut verdicts =
+            files.filter_map(|file| Some(file.1.matched(path.strip_prefix(&file.0).ok()?, is_folder)));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// Paths start at the root. They are `OsString`s, which hash much faster than `Path`s.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub(super) files: Vec<(OsString, Stamp)>,
+    pub(super) folders: Vec<OsString>,
+    pub(super) ignored: Vec<OsString>,
+}
+
+/// `decided` may say whether a path is listed, whatever the rules say.
+pub(super) fn walk(
+    root: &Path,
+    rules: &Rules,
+    decided: impl Fn(&OsStr) -> Option<bool>,
+    cancel: &Cancel,
+) -> Result<Listing> {
+    let mut listing = Listing::default();
+    let mut pending = vec![(PathBuf::new(), rules.clone(), false)];
+    while let Some((folder, mut rules, all_ignored)) = pending.pop() {
+        cancel.check()?;
+        let real = root.join(&folder);
+        if KERNEL_FOLDERS.iter().any(|name| real == Path::new(name)) {
+            continue;
+        }
+        // Git, too, goes on past a folder that it may not read.
+        let Ok(entries) = fs::read_dir(&real) else { continue };
+        rules.add(&rules.prefix.join(&folder), &real.join(".gitignore"));
+        for entry in entries {
+            let entry = entry?;
+            let (name, kind) = (entry.file_name(), entry.file_type()?);
+            if name == ".git" {
+                continue;
+            }
+            let path = folder.join(name);
+            let is_ignored = || all_ignored || rules.ignore(&path, kind.is_dir());
+            if !decided(path.as_os_str()).unwrap_or_else(|| !is_ignored()) {
+                listing.ignored.push(path.into());
+            } else if kind.is_dir() {
+                pending.push((path.clone(), rules.clone(), is_ignored()));
+                listing.folders.push(path.into());
+            } else if let Ok(found) = entry.metadata()
+                && (found.is_file() || found.is_symlink())
+            {
+                listing.files.push((path.into(), Stamp::of(&found)));
+            }
+            if listing.files.len() + listing.folders.len() > MAX_ENTRIES {
+                return refuse("the workspace holds more than a million files that git doesn't ignore");
+            }
+        }
+    }
+    Ok(listing)
+}
+
+/// The text of a small regular file. Anything else, a link included, counts as empty.
+pub(super) fn small_file(path: &Path) -> String {
+    let fits =
+        path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_SMALL_FILE_BYTES);
+    let bytes = fits.then(|| fs::read(path).ok()).flatten();
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
+}

@@ -1,0 +1,117 @@
+//! A scratch copy of the workspace, as it is now, less what git ignores and what the policy closes.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use git2::{FileMode, ObjectFormat};
+use rune_sandbox::{Access, FileError, Sandbox};
+
+use super::repo::Repo;
+use super::snapshot::Snapshot;
+use super::store::is_closed;
+use super::walk::Stamp;
+use super::{Cancel, Result, refuse};
+use crate::config::Config;
+
+/// Moves the snapshot and the settings to a new copy, which lasts as long as the snapshot.
+pub(super) fn enter(snapshot: &mut Snapshot, config: &mut Config, cancel: &Cancel) -> Result<()> {
+    let Snapshot { sandbox, root, files, .. } = snapshot;
+    let copy = sandbox.scratch()?.join(root.file_name().unwrap_or("workspace".as_ref()));
+    fs::create_dir(&copy)?;
+    let mut left_out = Vec::new();
+    for (path, (stamp, _)) in files.iter_mut() {
+        cancel.check()?;
+        match copy_file(sandbox, path.as_ref(), stamp.mode, &copy.join(path)) {
+            Ok(()) => *stamp = Stamp::of(&copy.join(path).symlink_metadata()?),
+            Err(FileError::Io(error)) if error.kind() != ErrorKind::PermissionDenied => {
+                return refuse(format!("{}: {error}", path.display()));
+            }
+            Err(_) => left_out.push(path.clone()),
+        }
+    }
+    left_out.iter().for_each(|path| drop(files.remove(path)));
+
+    // A writable folder may be empty or ignored, and must still be there.
+    let policy = sandbox.policy();
+    for folder in policy.write_paths.iter().chain(&policy.home).filter_map(|path| path.canonicalize().ok()) {
+        if let Some(inner) = folder.strip_prefix(&root).ok().filter(|_| folder.is_dir()) {
+            fs::create_dir_all(copy.join(inner))?;
+        }
+    }
+    config.move_to(&copy);
+    if let Some(repo) = Repo::around(sandbox).ok().flatten().filter(|repo| repo.top == *root) {
+        borrow_history(&repo, &copy.join(".git"))?;
+        config.policy.allowed_paths_ro.extend(repo.object_folders);
+    }
+    let moved = Sandbox::new(config.sandbox_policy())?;
+    if !policy.unrestricted && moved.check_path(root, Access::Write).is_ok() {
+        return refuse("a writable folder holds the checkout itself; grant the workspace, or folders in it");
+    }
+    *root = copy;
+    snapshot.outwait_newest_stamp();
+    Ok(())
+}
+
+fn copy_file(sandbox: &Sandbox, path: &Path, mode: FileMode, to: &Path) -> Result<(), FileError> {
+    let make_folder = || to.parent().map_or(Ok(()), fs::create_dir_all);
+    if mode == FileMode::Link {
+        if is_closed(sandbox, path) {
+            return Err(io::Error::from(ErrorKind::PermissionDenied).into());
+        }
+        make_folder()?;
+        return Ok(symlink(fs::read_link(sandbox.policy().workspace.join(path))?, to)?);
+    }
+    let mut source = sandbox.open_file(path)?;
+    let found = source.metadata()?;
+    make_folder()?;
+    let mut file = File::create_new(to)?;
+    io::copy(&mut source, &mut file)?;
+    let plain = fs::Permissions::from_mode(found.permissions().mode() & 0o777);
+    file.set_permissions(plain)?;
+    // Build tools compare these.
+    Ok(file.set_modified(found.modified()?)?)
+}
+
+/// Makes a git folder with the checkout's refs and index, and none of its settings or hooks.
+fn borrow_history(repo: &Repo, to: &Path) -> io::Result<()> {
+    let (own, common) = (repo.git.path(), repo.git.commondir());
+    fs::create_dir_all(to.join("objects/info"))?;
+    fs::create_dir(to.join("info"))?;
+    for name in ["refs", "reftable", "packed-refs", "shallow", "info/exclude"] {
+        copy_tree(&common.join(name), &to.join(name))?;
+    }
+    for name in ["HEAD", "index"] {
+        copy_tree(&own.join(name), &to.join(name))?;
+    }
+    let objects = common.join("objects");
+    fs::write(to.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    let mut extensions = String::new();
+    if repo.git.object_format() != ObjectFormat::Sha1 {
+        extensions += "objectFormat = sha256\n";
+    }
+    if to.join("reftable").exists() {
+        extensions += "refStorage = reftable\n";
+    }
+    let core = format!("[core]\nrepositoryFormatVersion = 1\nautocrlf = {}\n", repo.autocrlf);
+    fs::write(to.join("config"), format!("{core}[extensions]\n{extensions}"))
+}
+
+fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    match from.symlink_metadata() {
+        Ok(found) if found.is_dir() => {
+            fs::create_dir(to)?;
+            fs::read_dir(from)?.try_for_each(|entry| {
+                let name = entry?.file_name();
+                copy_tree(&from.join(&name), &to.join(&name))
+            })
+        }
+        Ok(found) if found.is_file() => {
+            fs::copy(from, to)?;
+            // Git weighs the index's age against its entries'.
+            File::open(to)?.set_modified(found.modified()?)
+        }
+        _ => Ok(()),
+    }
+}
