@@ -1,6 +1,7 @@
 //! Integration tests: the real executable and the real sandbox, against servers on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
+mod changes;
 mod compaction;
 mod config;
 mod execute;
@@ -12,6 +13,7 @@ mod pipe;
 mod providers;
 mod recording;
 mod resource;
+mod review;
 mod sandbox;
 mod support;
 mod toolchains;

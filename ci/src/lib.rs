@@ -3,6 +3,8 @@
 pub mod junit;
 mod pipe;
 mod report;
+mod review;
 
 pub use pipe::{Pipe, Prompt, Stdin};
 pub use report::{Format, Reporter};
+pub use review::{Finding, Review, review};

@@ -50,7 +50,7 @@ impl Reporter {
         &self.log
     }
 
-    pub(crate) fn frontend(&self) -> Frontend {
+    pub fn frontend(&self) -> Frontend {
         let reporter = self.clone();
         Frontend::unattended(move |event| reporter.event(event))
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{demo, doctor, init, login, resource, run, sandbox};
+use crate::{demo, doctor, init, login, resource, review, run, sandbox};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -30,6 +30,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Review what a branch changed
+    Review(Box<review::Args>),
     /// Watch Rune fix a tiny project; needs no key
     Demo(Box<demo::Args>),
     /// Run one command under the policy, with no model

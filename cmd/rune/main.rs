@@ -8,6 +8,7 @@ mod flags;
 mod init;
 mod login;
 mod resource;
+mod review;
 mod run;
 mod sandbox;
 
@@ -43,6 +44,7 @@ fn serve(cli: Cli) -> anyhow::Result<u8> {
 async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     Ok(match cli.command {
         None => run::main(cli.run, &interrupt_on_signals()?).await,
+        Some(Command::Review(args)) => review::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Resource(step)) => resource::main(step).await?,

@@ -1,6 +1,7 @@
 //! The harness: a scratch world for each test, and a scripted server.
 
 mod bench;
+mod git;
 mod host;
 mod process;
 mod reply;

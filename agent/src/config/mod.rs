@@ -192,6 +192,11 @@ impl Config {
         &self.origins.warnings
     }
 
+    /// For a front end with many runs, which would each repeat them.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.origins.warnings)
+    }
+
     /// The defaults as JSON, which shows every key and whether it is a list.
     fn template() -> serde_json::Value {
         let mut config = Self::default();

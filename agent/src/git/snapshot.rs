@@ -179,12 +179,12 @@ impl Changes<'_> {
             Some(repo) if mode != FileMode::Link => repo.normalise(&prefix.join(&change.path), bytes),
             _ => Ok(bytes),
         };
-        let before = change.before.map(|(mode, content)| {
+        let before = change.before.map(|(mode, content)| -> Result<_> {
             let bytes = store.load(content, self.repo.as_ref())?;
             let bytes = if matches!(content, Content::Blob(_)) { bytes } else { from_disk(mode, bytes)? };
             Ok(Version { mode, bytes })
         });
-        let after = change.after.map(|stamp| {
+        let after = change.after.map(|stamp| -> Result<_> {
             let bytes = store::read(sandbox, &root.join(&change.path), &stamp)?;
             Ok(Version { mode: stamp.mode, bytes: from_disk(stamp.mode, bytes)? })
         });

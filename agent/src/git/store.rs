@@ -12,7 +12,7 @@ use git2::{FileMode, IndexTime, ObjectType, Oid};
 use rune_sandbox::{Access, FileError, Sandbox};
 
 use super::repo::Repo;
-use super::walk::Stamp;
+use super::walk::{Stamp, Time};
 use super::{Result, refuse};
 
 pub(super) const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -37,7 +37,7 @@ pub(super) struct Tracked(pub(super) HashMap<OsString, Staged>);
 pub(super) struct Staged {
     id: Oid,
     /// The file's size and times when git last saw it match. `None` where that proves nothing.
-    seen: Option<(u32, (i64, i64), (i64, i64))>,
+    seen: Option<(u32, Time, Time)>,
 }
 
 impl Tracked {

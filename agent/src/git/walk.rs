@@ -15,13 +15,16 @@ const MAX_ENTRIES: usize = 1_000_000;
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
+/// Seconds and nanoseconds.
+pub(super) type Time = (i64, i64);
+
 /// Differs after any change to a file: no program can set the change time.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     pub(super) identity: (u64, u64),
     pub(super) size: u64,
-    pub(super) modified: (i64, i64),
-    pub(super) changed: (i64, i64),
+    pub(super) modified: Time,
+    pub(super) changed: Time,
     pub(super) mode: FileMode,
 }
 

@@ -31,7 +31,9 @@ pub(super) fn enter(snapshot: &mut Snapshot, config: &mut Config, cancel: &Cance
             Err(_) => left_out.push(path.clone()),
         }
     }
-    left_out.iter().for_each(|path| drop(files.remove(path)));
+    for path in left_out {
+        files.remove(&path);
+    }
 
     // A writable folder may be empty or ignored, and must still be there.
     let policy = sandbox.policy();
@@ -41,7 +43,9 @@ pub(super) fn enter(snapshot: &mut Snapshot, config: &mut Config, cancel: &Cance
         }
     }
     config.move_to(&copy);
-    if let Some(repo) = Repo::around(sandbox).ok().flatten().filter(|repo| repo.top == *root) {
+    let is_open =
+        |repo: &Repo| repo.top == *root && sandbox.check_path(repo.git.path(), Access::Read).is_ok();
+    if let Some(repo) = Repo::around(sandbox).ok().flatten().filter(is_open) {
         borrow_history(&repo, &copy.join(".git"))?;
         config.policy.allowed_paths_ro.extend(repo.object_folders);
     }

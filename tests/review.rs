@@ -1,0 +1,123 @@
+//! `rune review`.
+
+use crate::support::*;
+
+fn answer(findings: &[(&str, i64, &str)]) -> Reply {
+    let finding = |&(file, line, severity): &(&str, i64, &str)| json!({"file": file, "line": line, "severity": severity, "title": "Bad <&>", "body": "See [x](y)."});
+    say(&json!({"summary": "Read.", "findings": findings.iter().map(finding).collect::<Vec<_>>()})
+        .to_string())
+}
+
+/// A branch off `main` with these files.
+fn branch(files: &[(&str, &str)]) -> Bench {
+    let b = Bench::new();
+    b.commit(&[("db.py", "safe = 1\n")]);
+    b.git(&["checkout", "-qb", "topic"]);
+    b.commit(files);
+    b
+}
+
+fn review(b: &Bench, flags: &[&str]) -> Run {
+    b.rune(&[&["review", "--json", "--base", "main"], flags].concat())
+}
+
+fn sarif(b: &Bench) -> Value {
+    serde_json::from_str::<Value>(&b.read("r.sarif")).unwrap()["runs"][0].take()
+}
+
+#[test]
+fn the_model_sees_the_diff_from_the_merge_base_and_can_only_read() {
+    let mut b = branch(&[("db.py", "safe = 1\nrisky = 2\n")]);
+    b.git(&["checkout", "-q", "main"]);
+    b.commit(&[("later", "only on main\n")]);
+    b.git(&["checkout", "-q", "topic"]);
+    let model = b.model([call("write_file", json!({"path": "x", "content": ""})), answer(&[])]);
+    review(&b, &["--unrestricted", "-M", "-p", "Mind the locks."]).exits(0);
+    let asked = &model.last().said_by("user")[0];
+    assert!(asked.contains("    2 +risky = 2\n") && asked.ends_with("Mind the locks."), "{asked}");
+    assert!(!asked.contains("only on main") && !b.exists("x"));
+    assert_eq!(model.last().tools(), ["read_file", "list_dir", "search_files", "give_up"]);
+}
+
+#[test]
+fn findings_gate_by_severity_and_fill_both_reports() {
+    let mut b = branch(&[("app/a b.py", "x\n")]);
+    b.model([answer(&[("../a b.py", 0, "low"), ("./a b.py", 1, "medium")])]);
+    review(&b, &["--fail-on", "high"]).exits(0);
+    review(&b, &["--fail-if", ".findings | length > 1"]).exits(4);
+    let flags =
+        ["-C", "app", "--fail-on", "medium", "--sarif", "r.sarif", "--junit", "r.xml", "--output-dir", "out"];
+    let run = review(&b, &flags).exits(4);
+    assert_eq!(run.json()["output"]["findings"][1]["file"], "app/a b.py");
+    assert_eq!(b.read("out/result.json"), run.out);
+    let results = &sarif(&b)["results"];
+    assert_eq!([&results[0]["level"], &results[1]["level"]], ["warning", "note"]);
+    let place = json!({"artifactLocation": {"uri": "app/a%20b.py"}, "region": {"startLine": 1}});
+    assert_eq!(results[1]["locations"][0]["physicalLocation"], place);
+    assert!(b.read("r.xml").contains(r#"tests="3" failures="1" errors="0""#));
+}
+
+#[test]
+fn a_large_diff_is_paged_under_one_budget() {
+    let lines: String = (0..3000).map(|n| format!("line-{n}-end\n")).collect();
+    let mut b = branch(&[("big", &lines), ("last", "tail\n")]);
+    b.set_env("RUNE_CONTEXT_WINDOW", 16000);
+    let model = b.model_with(|request| answer(&[("big", request.number as i64 + 1, "low")]));
+    let result = review(&b, &[]).exits(0).json();
+    let pages = model.requests();
+    assert!(pages.len() > 3 && result["steps"] == pages.len());
+    assert_eq!(result["output"]["findings"].as_array().unwrap().len(), pages.len());
+    let all: String = pages.iter().flat_map(|page| page.said_by("user")).collect();
+    assert!(lines.lines().chain(["+tail"]).all(|line| all.contains(line)));
+
+    for limit in [["--max-steps", "2"], ["--token-budget", "1"]] {
+        assert!(
+            review(&b, &[&limit[..], &["--sarif", "r.sarif"]].concat()).exits(3).json()["output"].is_null()
+        );
+        assert_eq!(sarif(&b)["invocations"][0]["executionSuccessful"], false);
+    }
+}
+
+#[test]
+fn an_empty_diff_needs_no_model() {
+    let b = branch(&[]);
+    let result = review(&b, &["--fail-on", "low", "--sarif", "r.sarif"]).exits(0).json();
+    assert_eq!([&result["output"]["findings"], &sarif(&b)["results"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_shallow_clone_is_told_how_to_deepen() {
+    let b = branch(&[("a", "1\n")]);
+    b.git(&[
+        "clone",
+        "-q",
+        "--depth",
+        "1",
+        "--no-single-branch",
+        &format!("file://{}", text(&b.work)),
+        "shallow",
+    ]);
+    for base in ["main", "HEAD~1"] {
+        let error = b.rune(&["review", "--json", "-C", "shallow", "--base", base]).exits(2).error();
+        assert!(error.contains("git fetch --unshallow"), "{error}");
+    }
+    let error = b.rune(&["review", "--json", "--base", "absent"]).exits(2).error();
+    assert!(error.contains("names no commit") && !error.contains("shallow"));
+    assert!(b.rune(&["review", "--json"]).exits(2).error().contains("--base"));
+}
+
+#[test]
+fn a_branch_cannot_hide_its_text_but_the_user_can() {
+    let mut b = branch(&[
+        (".gitattributes", "* binary\n"),
+        ("rune.toml", "[policy]\ndenied_paths = [\"run.sh\"]\n"),
+        ("run.sh", "# a comment with a stray \0 in it\nhidden-step\n"),
+        ("private", CANARY),
+        ("image", "\0\0\0\x01"),
+    ]);
+    let model = b.model([answer(&[])]);
+    let result = review(&b, &["--deny-path", "private"]).exits(0).json();
+    let asked = &model.last().said_by("user")[0];
+    assert!(asked.contains("+hidden-step") && asked.contains("\"image\" (added, binary)"), "{asked}");
+    assert!(!asked.contains(CANARY) && result["warnings"].to_string().contains("private is left out"));
+}
