@@ -42,7 +42,7 @@ fn the_model_sees_the_diff_from_the_merge_base_and_can_only_read() {
 #[test]
 fn findings_gate_by_severity_and_fill_both_reports() {
     let mut b = branch(&[("app/a b.py", "x\n")]);
-    b.model([answer(&[("../a b.py", 0, "low"), ("./a b.py", 1, "medium")])]);
+    let _model = b.model([answer(&[("../a b.py", 0, "low"), ("./a b.py", 1, "medium")])]);
     review(&b, &["--fail-on", "high"]).exits(0);
     review(&b, &["--fail-if", ".findings | length > 1"]).exits(4);
     let flags =
@@ -88,6 +88,7 @@ fn an_empty_diff_needs_no_model() {
 #[test]
 fn a_shallow_clone_is_told_how_to_deepen() {
     let b = branch(&[("a", "1\n")]);
+    b.commit(&[("a", "2\n")]);
     b.git(&[
         "clone",
         "-q",
@@ -120,4 +121,28 @@ fn a_branch_cannot_hide_its_text_but_the_user_can() {
     let asked = &model.last().said_by("user")[0];
     assert!(asked.contains("+hidden-step") && asked.contains("\"image\" (added, binary)"), "{asked}");
     assert!(!asked.contains(CANARY) && result["warnings"].to_string().contains("private is left out"));
+}
+
+#[test]
+fn a_shallow_clone_that_holds_the_merge_base_is_enough() {
+    let mut b = branch(&[("a", "old\n")]);
+    b.git(&["checkout", "-qb", "other"]);
+    b.commit(&[("b", "other\n")]);
+    b.git(&["checkout", "-q", "topic"]);
+    b.commit(&[("a", "new\n")]);
+    b.git(&["branch", "-qD", "main"]);
+    b.git(&[
+        "clone",
+        "-q",
+        "--depth",
+        "2",
+        "--no-single-branch",
+        &format!("file://{}", text(&b.work)),
+        "shallow",
+    ]);
+    let model = b.model([answer(&[])]);
+    for base in ["other", "HEAD~1"] {
+        b.rune(&["review", "-C", "shallow", "--base", base]).exits(0);
+        assert!(model.last().said_by("user")[0].contains("-old\n    1 +new\n</context>"));
+    }
 }

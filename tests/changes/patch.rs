@@ -59,7 +59,7 @@ fn no_repository_is_needed_and_a_reverted_write_is_no_change() {
 
     b.write(".gitignore", "*.log\n");
     let write = |path, content| call("write_file", json!({"path": path, "content": content}));
-    b.model([write("b", "2\n"), write("b", "1\n"), write("x.log", ""), sh("rm a"), say("ok")]);
+    let _model = b.model([write("b", "2\n"), write("b", "1\n"), write("x.log", ""), sh("rm a"), say("ok")]);
     let result = b.rune(&["--json", "-M", "--allow-command", "rm"]).exits(0).json();
     assert_eq!(result["changed_files"], json!(["a", "x.log"]));
 }
@@ -127,7 +127,7 @@ fn the_output_folder_is_written_however_the_run_ends() {
 #[test]
 fn an_interrupted_run_still_gives_its_patch() {
     let mut b = Bench::new();
-    b.model([sh("echo 1 > a; sleep 100")]);
+    let _model = b.model([sh("echo 1 > a; sleep 100")]);
     let flags = ["--json", "-M", "--allow-command", "sleep", "--patch", "out.patch"];
     let running = Running::start(b.command(&flags)).feed("go");
     wait_for("the file", || b.exists("a") && b.read("a") == "1\n");

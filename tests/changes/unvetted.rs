@@ -92,7 +92,7 @@ fn a_checkout_of_another_user_works() {
     let owner =
         if nix::unistd::geteuid().is_root() { "4321".into() } else { nix::unistd::geteuid().to_string() };
     assert!(b.program("chown").args(["-R", &owner, "."]).status().unwrap().success());
-    b.model([call("write_file", json!({"path": "a", "content": "2\n"})), say("ok")]);
+    let _model = b.model([call("write_file", json!({"path": "a", "content": "2\n"})), say("ok")]);
     b.rune(&["-M", "--commit"]).exits(0);
     assert_eq!(b.git(&["show", "HEAD:a"]), "2");
 }

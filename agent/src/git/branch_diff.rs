@@ -1,5 +1,6 @@
 //! What HEAD has changed since it left another branch.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use git2::{Delta, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Oid, Patch};
@@ -121,12 +122,29 @@ fn merge_base(repo: &Repo, base: &str, head: Oid) -> Result<Oid> {
     let Ok(commit) = find(base).or_else(|_| find(&format!("origin/{base}"))) else {
         return refuse(format!("`{base}` names no commit here, so it may need fetching{advice}"));
     };
-    match repo.git.merge_base(commit.id(), head) {
-        Err(error) if error.code() == git2::ErrorCode::NotFound => {
-            refuse(format!("`{base}` and HEAD have no commit in common{advice}"))
+    let found = match repo.git.merge_base(commit.id(), head) {
+        Err(_) if repo.git.is_shallow() => shallow_merge_base(repo, commit.id(), head),
+        Err(error) if error.code() == git2::ErrorCode::NotFound => None,
+        found => Some(found?),
+    };
+    found.map_or_else(|| refuse(format!("`{base}` and HEAD have no commit in common{advice}")), Ok)
+}
+
+/// In a repository opened as bare, libgit2 doesn't know where history is cut, and gives up at a missing parent.
+fn shallow_merge_base(repo: &Repo, base: Oid, head: Oid) -> Option<Oid> {
+    let parents = |id: &Oid| Some(repo.git.find_commit(*id).ok()?.parent_ids().collect::<Vec<_>>());
+    let history = |mut pending: Vec<Oid>| {
+        let mut found = HashSet::new();
+        while let Some(id) = pending.pop() {
+            if let Some(parents) = parents(&id).filter(|_| found.insert(id)) {
+                pending.extend(parents);
+            }
         }
-        found => Ok(found?),
-    }
+        found
+    };
+    let common = &history(vec![base]) & &history(vec![head]);
+    let older: HashSet<_> = common.iter().filter_map(parents).flatten().collect();
+    common.difference(&older).min().copied()
 }
 
 /// `None` if it is too large.
