@@ -10,7 +10,7 @@ fn a_commit_holds_only_what_the_run_changed() {
     b.git(&["add", "staged"]);
     let result = run_line(&mut b, "sed -i s/5/run/ a && rm gone && touch new", &["--commit"]).exits(0).json();
     assert_eq!([&result["commit"], &result["branch"]], [&b.git(&["rev-parse", "HEAD"]), "main"]);
-    assert_eq!(b.git(&["show", "--format=", "--name-status"]), "M\ta\nD\tgone\nA\tnew");
+    assert_eq!(b.git(&["show", "--format=", "--name-status", "--no-renames"]), "M\ta\nD\tgone\nA\tnew");
     assert_eq!(b.git(&["show", "HEAD:a"]), "1\n2\n3\n4\nrun");
     assert_eq!(b.git(&["status", "--short"]), " M a\nM  staged");
     let trailer = "Co-Authored-By: Rune Agent (openai/scripted) <agent@rune.build>";

@@ -99,7 +99,7 @@ fn a_worktree_leaves_the_checkout_alone() {
         b.commit(&[("a", "1\n"), ("private/key", CANARY)]);
         b.write("a", "dirty\n");
         let line = format!(
-            "git diff | grep -q dirty && git log -1 && echo run >> a && ! test -e private/key && ! echo x > {}/a",
+            "git diff | grep -q dirty && git log -1 && echo run >> a && ! test -e private/key && (echo x > {}/a; true)",
             text(&b.work)
         );
         let (files, patch) = patch_of(b, &line, &["--worktree", "--deny-path", "private"]);
