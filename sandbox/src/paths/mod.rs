@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use files::Files;
 pub use files::{Access, Entry, EntryKind, replace_file};
-pub(crate) use git::{closed_include, repository_controls};
 pub use git::repository_outside;
+pub(crate) use git::{closed_include, repository_controls};
 pub(crate) use protected::Kept;
 pub(crate) use rules::{Level, Origin, Rules};
 pub(crate) use scratch::Scratch;
