@@ -74,6 +74,13 @@ fn an_existing_file_keeps_its_comments_and_its_other_settings() {
 }
 
 #[test]
+fn a_table_of_another_front_end_can_be_set() {
+    let b = Bench::new();
+    b.rune(&["init", "--set", "notes.port=8000"]).exits(0);
+    assert_eq!(saved(&b), "[notes]\nport = 8000\n");
+}
+
+#[test]
 fn another_file_can_be_named() {
     let mut b = Bench::new();
     b.set_env("RUNE_CONFIG", "by-variable.toml");
@@ -90,6 +97,7 @@ fn a_mistake_changes_nothing() {
     let b = Bench::new();
     let before = "api_key = 'sk-ant-0123456789'\n";
     b.config(before);
+    nix::unistd::mkfifo(&b.work.join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     for (flags, complaint) in [
         (&[][..], "no terminal"),
         (&["--provider", "opnai"], "openai"),
@@ -97,6 +105,7 @@ fn a_mistake_changes_nothing() {
         (&["--base-url", "localhost:80"], "http://"),
         (&["--thinking", "hard"], "high"),
         (&["--set", "max_step=1"], "max_steps"),
+        (&["--model", "m", "-c", "pipe"], "not a regular file"),
         (&["--api-key", "-"], "no key"),
         (&["--api-key", "sk-é"], "copy it again"),
     ] {

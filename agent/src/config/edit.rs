@@ -25,6 +25,10 @@ impl ConfigFile {
         let homeless = || ConfigError("there is no home folder to keep the settings in; set HOME".into());
         let path = load::named(named).or_else(Config::user_file).ok_or_else(homeless)?;
         let fail = |message: String| ConfigError(format!("{}: {message}", path.display()));
+        // Saving would put a file in the place of a device or a pipe.
+        if path.exists() && !path.is_file() {
+            return Err(fail("not a regular file".into()));
+        }
         let text = match file::read_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             other => other.map_err(|error| fail(error.to_string()))?,
@@ -57,7 +61,7 @@ impl ConfigFile {
     pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<(), ConfigError> {
         let mut alone = Layer::empty("can't save the setting");
         alone.set(key, &value)?;
-        alone.read()?;
+        Layer::new(alone.origin(), alone.values().clone())?.read()?;
         let mut value = (value.serialize(toml_edit::ser::ValueSerializer::new()))
             .map_err(|error| self.error(format!("`{key}`: {error}")))?;
         let no_table = self.error(format!("the parent of `{key}` must be a table"));
