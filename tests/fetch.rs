@@ -41,6 +41,37 @@ fn every_hop_passes_the_host_check() {
 }
 
 #[test]
+fn neither_a_wildcard_nor_a_name_leads_to_loopback() {
+    on([Host::Native, Host::NoLandlock], |b| {
+        let site = Server::scripted([page("text/plain", "welcome")]);
+        let by_name = format!("http://localhost:{}/", site.address.port());
+        let mut seen = |url: &str, domains: &str| {
+            let model = b.model([call("fetch_url", json!({"url": url})), say("ok")]);
+            b.rune(&["--allow-domain", domains]).exits(0);
+            model.results().remove(0)
+        };
+        for url in [&by_name, &site.url("/")] {
+            assert!(seen(url, "*,localhost").contains("is a local address"));
+        }
+        assert!(site.requests().is_empty());
+        assert!(seen(&by_name, &format!("localhost,{}", site.address)).contains("welcome"));
+    });
+}
+
+#[test]
+fn the_users_proxy_hears_only_of_allowed_hosts() {
+    let mut b = Bench::new();
+    let upstream = Server::scripted([redirect("http://b.site.test/"), redirect("http://other.test/")]);
+    b.set_env("HTTP_PROXY", upstream.url(""));
+    b.set_env("NO_PROXY", "127.0.0.1");
+    let _model = b.model([call("fetch_url", json!({"url": "http://a.site.test/"})), say("ok")]);
+    let result = b.rune(&["--json", "--allow-domain", "*.site.test"]).exits(0).json();
+    assert_eq!(result["denials"][0]["target"], "other.test:80");
+    let paths: Vec<_> = upstream.requests().into_iter().map(|request| request.path).collect();
+    assert_eq!(paths, ["http://a.site.test/", "http://b.site.test/"]);
+}
+
+#[test]
 fn a_page_is_cut_at_the_configured_size() {
     let site = Server::scripted([page("text/plain", "世".repeat(100_000))]);
     let mut b = Bench::new();

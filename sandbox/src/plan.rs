@@ -132,3 +132,21 @@ fn check(policy: &Policy) -> Result<(), String> {
     }
     check_syscall_names(&policy.syscalls)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_systems_secrets_are_closed_until_they_are_named() {
+        let level = |granted: &str, asked: &str| {
+            let policy =
+                Policy { workspace: "/usr".into(), read_paths: vec![granted.into()], ..Policy::default() };
+            Plan::compile(&policy).unwrap().rules.level(&resolve(Path::new(asked)))
+        };
+        assert_eq!(level("/usr", "/etc/passwd"), Level::Read);
+        assert_eq!(level("/usr", "/run/secrets/token"), Level::Closed);
+        assert_eq!(level("/etc", "/etc/shadow"), Level::Closed);
+        assert_eq!(level("/etc/shadow", "/etc/shadow"), Level::Read);
+    }
+}

@@ -10,7 +10,7 @@ use nix::unistd::geteuid;
 use crate::cgroup::Cgroup;
 use crate::error::During;
 use crate::link::Link;
-use crate::paths::{Level, Origin, Watched};
+use crate::paths::{Watched, exact_handle};
 use crate::plan::Plan;
 use crate::protocol::{Confinement, Failure, Setup};
 use crate::report::Host;
@@ -80,6 +80,7 @@ impl Pool {
 
     async fn start(&self, recipe: Recipe<'_>) -> Result<(Warden, Host), Error> {
         let Recipe { policy, plan, scratch } = recipe;
+        exact_handle(scratch).during("the scratch folder was removed or replaced")?;
         if !policy.unrestricted && self.host().is_none() {
             sys::blank_arguments().during("can't hide Rune's arguments")?;
         }
@@ -115,7 +116,7 @@ fn confinement(
     cgroup: Option<&Cgroup>,
 ) -> Confinement {
     let mut rules = plan.rules.clone();
-    rules.add(scratch, Level::Write, Origin::Named);
+    rules.add_scratch(scratch);
     let foreign = |path: &Path| fs::metadata(path).is_ok_and(|found| found.uid() != 0);
     let mut checkouts =
         policy.write_paths.iter().chain(&policy.read_paths).chain(&policy.home).chain([&plan.workspace]);

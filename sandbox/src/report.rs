@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::paths::{Level, Origin, Rules};
+use crate::paths::{Level, Origin, Rules, may_exist};
 use crate::protocol::Abilities;
 use crate::warden::SCOPED_ABI;
 use crate::{Error, Limits, Policy, Protection};
@@ -132,8 +132,17 @@ impl Host {
             warnings
                 .push(format!("{} doesn't exist, and commands can't make it: make it first", path.display()));
         }
+        for (name, refuser, refuses) in
+            [("mount", "Landlock", self.landlock_abi > 0), ("unshare", "this host", !self.has_namespaces())]
+        {
+            if refuses && policy.syscalls.iter().any(|lifted| lifted == name) {
+                warnings.push(format!(
+                    "allowed_syscalls lets {name} past Rune's filter, but {refuser} refuses it"
+                ));
+            }
+        }
         if self.landlock_abi > 0 && !self.has_namespaces() {
-            for (path, _) in rules.inside_writable().filter(|(path, _)| path.exists()) {
+            for (path, _) in rules.inside_writable().filter(|(path, _)| may_exist(path)) {
                 warnings.push(format!(
                     "to guard {} without namespaces, commands can't add or remove entries in the writable folders above it",
                     path.display()
@@ -149,7 +158,7 @@ impl Host {
             gaps.push((Protection::Filesystem, "Landlock is not available".into()));
         } else if !self.has_namespaces() {
             for (path, rule) in
-                rules.inside_writable().filter(|(path, rule)| rule.origin >= Origin::Named && path.exists())
+                rules.inside_writable().filter(|(path, rule)| rule.origin >= Origin::Named && may_exist(path))
             {
                 let state = if rule.level == Level::Closed { "denied" } else { "read-only" };
                 let why = format!(

@@ -233,3 +233,57 @@ fn rules_follow_files_that_change_between_commands() {
         assert!(seen.contains("arrived") && !seen.contains(CANARY), "{seen}");
     });
 }
+
+/// What the model sees of each line, in one run.
+fn in_turn(b: &mut Bench, flags: &[&str], lines: &[&str]) -> Vec<String> {
+    let model = b.model(lines.iter().map(|line| sh(line)).chain([say("ok")]));
+    b.rune(&[&["--allow-command", "*"], flags].concat()).exits(0);
+    model.results()
+}
+
+#[test]
+fn hiding_a_denied_file_while_the_rules_are_rebuilt_does_not_open_it() {
+    on(Host::WITH_LANDLOCK, |b| {
+        b.write("deploy/.env", CANARY);
+        // A changed folder has its rules rebuilt.
+        let lines = ["chmod 0 deploy; touch -c .", "chmod 755 deploy; cat deploy/.env"];
+        let seen = in_turn(b, &["--deny-path", "deploy/.env"], &lines);
+        assert!(seen[1].contains(".env: Permission denied"), "{seen:?}");
+        assert!(in_turn(b, &[], &lines)[1].contains(CANARY));
+    });
+}
+
+#[test]
+fn a_link_in_place_of_the_scratch_folder_is_granted_nothing() {
+    on(Host::WITH_LANDLOCK, |b| {
+        let (tmp, outside) = (text(&b.tmp).to_owned(), text(&b.outside).to_owned());
+        let swap = format!("mv $TMPDIR {tmp}/old && ln -s {outside} $TMPDIR");
+        let flags = ["-M", &tmp, "-M", "late"];
+        let work = b.work.clone();
+        let model = b.model_with(move |request| match request.number {
+            0 => sh(&swap),
+            1 => {
+                // A granted path that appears has the rules rebuilt.
+                fs::create_dir(work.join("late")).unwrap();
+                sh("cat ../outside/secret.txt")
+            }
+            _ => say("ok"),
+        });
+        b.rune(&[&["--allow-command", "*"], &flags[..]].concat()).exits(0);
+        let seen = model.results();
+        assert!(seen[0].contains("exit status 0") && seen[1].contains("was removed or replaced"), "{seen:?}");
+    });
+}
+
+#[test]
+fn root_works_in_a_checkout_that_belongs_to_another_user() {
+    on(Host::MAIN, |b| {
+        b.write("file", "old");
+        // For a developer who isn't root, the checkout stays their own.
+        if b.host.is_root() {
+            assert!(b.program("chown").args(["-R", "65534", ".", "../outside"]).status().unwrap().success());
+        }
+        all_succeed(b, &["-M"], &["open('file', 'w')", "open('new', 'w')"]);
+        all_refused(b, &["-M"], &[read(&b.secret)]);
+    });
+}

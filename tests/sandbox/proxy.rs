@@ -8,7 +8,8 @@ const CURL: &str = "curl -sSf --noproxy ''";
 
 fn upstream(b: &mut Bench) -> Server {
     let upstream = Server::start(|request| {
-        page("text/plain", if request.path.starts_with(['/', 'h']) { "relayed" } else { "" })
+        let is_connect = !request.path.contains('/');
+        page("text/plain", if is_connect { "" } else { "relayed" })
     });
     for name in ["HTTP_PROXY", "HTTPS_PROXY"] {
         b.set_env(name, format!("http://user:{CANARY}@{}", upstream.address));
@@ -82,7 +83,7 @@ fn no_second_host_rides_along_with_an_allowed_request() {
         b.set_env("HTTP_PROXY", upstream.url(""));
         let second = "GET http://other.test/ HTTP/1.1\r\n\r\n";
         let first = "POST http://site.test/ HTTP/1.1\r\nHost: other.test\r\n";
-        // The scripted server never hangs up, so this reads only as far as the answer's end.
+        // The scripted server never hangs up, so this reads only the answer's start.
         let pipelined = raw(&format!("{first}Content-Length: 2\r\n\r\nhi{second}"), 200)
             .replace("s.makefile('rb').read()", "s.recv(99)");
         let probes = [

@@ -198,3 +198,19 @@ done = True"
         nothing_came(service.accept());
     });
 }
+
+#[test]
+fn a_socket_of_the_host_stays_closed_when_it_is_moved_to_the_scratch_folder() {
+    on([Host::Container, Host::ContainerUser, Host::NoLandlock], |b| {
+        let _service = UnixListener::bind(b.work.join("service")).unwrap();
+        let made = |path| std::fs::metadata(path).unwrap().modified().unwrap();
+        wait_for("the file system's clock to tick", || {
+            made(b.write("tick", "x")) > made(b.work.join("service"))
+        });
+        let probes = [
+            "moved = os.environ['TMPDIR'] + '/moved'; os.rename('service', moved)",
+            "socket(AF_UNIX).connect(moved)",
+        ];
+        assert_eq!(probe(b, &["-M"], &probes), ["ok", "EACCES"]);
+    });
+}

@@ -34,6 +34,16 @@ fn allowed_syscalls_lifts_the_named_group_alone() {
 }
 
 #[test]
+fn lifting_a_call_that_something_else_refuses_gets_a_warning() {
+    on([Host::Container], |b| {
+        b.config("[policy]\nallowed_syscalls = ['mount', 'unshare']");
+        let run = b.sandbox(&[], "true").exits(0);
+        says(&run, "mount past Rune's filter, but Landlock refuses it");
+        says(&run, "unshare past Rune's filter, but this host refuses it");
+    });
+}
+
+#[test]
 fn an_unknown_name_in_allowed_syscalls_is_refused() {
     let b = Bench::new();
     b.config("[policy]\nallowed_syscalls = ['io_uring_setup']");
@@ -64,7 +74,7 @@ fn a_call_of_another_architecture_kills_the_process() {
     let line = "ulimit -c 0; exec python3 -c 'import ctypes, mmap
 code = mmap.mmap(-1, 4096, prot=7); code.write(bytes.fromhex(\"b814000000cd80c3\"))
 ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()'";
-    on(Host::MAIN, |b| b.sandbox(&[], line).exits(128 + SIGSYS).out.clear());
+    on(Host::all(), |b| drop(b.sandbox(&[], line).exits(128 + SIGSYS)));
     // A kernel without i386 calls answers with a fault.
     assert!([0, 128 + SIGSEGV].contains(&Bench::new().sandbox(LIFTED, line).code));
 }

@@ -54,6 +54,12 @@ pub(crate) fn resolve_with_links(path: &Path) -> (PathBuf, Vec<PathBuf>) {
     (real, links)
 }
 
+/// False only when a path is known to be absent. A command can hide one for a while by changing a folder's mode.
+pub(crate) fn may_exist(path: &Path) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    !fs::symlink_metadata(path).is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+}
+
 /// A handle that only names a file: opening it has no effect on a pipe or a device.
 pub(crate) fn handle(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH).open(path)

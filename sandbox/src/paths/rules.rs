@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Watched, resolve, resolve_with_links};
+use super::{Watched, may_exist, resolve, resolve_with_links};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Level {
@@ -44,6 +44,11 @@ impl Rules {
         self.rules.entry(resolve(path)).and_modify(|old| *old = rule.max(*old)).or_insert(rule);
     }
 
+    /// The scratch folder's path was real when it was made. A link found there now was put there by a command.
+    pub(crate) fn add_scratch(&mut self, real: &Path) {
+        self.rules.insert(real.to_owned(), Rule { origin: Origin::Named, level: Level::Write });
+    }
+
     /// Keeps a path, and every link on the way to it, as it is. Call it once all rules are added.
     pub(crate) fn protect(&mut self, path: &Path) {
         let (real, links) = resolve_with_links(path);
@@ -60,7 +65,7 @@ impl Rules {
     /// Keeps a command from making a denied path that doesn't exist yet, and that no kernel rule can therefore hang on.
     pub(crate) fn protect_absent_denied(&mut self) {
         let absent =
-            self.inside_writable().filter(|(path, rule)| rule.origin == Origin::Denied && !path.exists());
+            self.inside_writable().filter(|(path, rule)| rule.origin == Origin::Denied && !may_exist(path));
         self.protected.extend(absent.map(|(path, _)| path.to_owned()).collect::<Vec<_>>());
     }
 
@@ -104,7 +109,7 @@ impl Rules {
 
     /// The granted folders that lead to an existing narrowing.
     pub(crate) fn split_folders(&self) -> BTreeSet<&Path> {
-        let existing = self.narrowings().filter(|(path, _)| path.exists());
+        let existing = self.narrowings().filter(|(path, _)| may_exist(path));
         existing
             .flat_map(|(path, rule)| path.ancestors().filter(move |above| self.level(above) > rule.level))
             .collect()

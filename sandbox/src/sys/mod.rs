@@ -48,6 +48,18 @@ pub(crate) fn socket(domain: i32, kind: i32, protocol: i32) -> nix::Result<Owned
     unsafe { owned(libc::socket(domain, kind | libc::SOCK_CLOEXEC, protocol).into()) }
 }
 
+/// When a file was made, in seconds and nanoseconds, if its file system knows. On musl, `std` never asks.
+pub(crate) fn birth(file: impl AsFd) -> Option<(i64, u32)> {
+    const BIRTH: u32 = 0x800;
+    let (fd, mut found) = (file.as_fd().as_raw_fd(), [0i64; 32]);
+    // SAFETY: the path is a terminated string, and the array has the 256 bytes of `struct statx`.
+    let result = unsafe {
+        libc::syscall(libc::SYS_statx, fd, c"".as_ptr(), libc::AT_EMPTY_PATH, BIRTH, found.as_mut_ptr())
+    };
+    // The mask of known fields comes first, and the time of birth at byte 80.
+    (result == 0 && found[0] as u32 & BIRTH != 0).then_some((found[10], found[11] as u32))
+}
+
 /// The kernel's Landlock ABI. Zero when it has none, or a container hides it.
 pub(crate) fn landlock_abi() -> u8 {
     const VERSION: u32 = 1;

@@ -13,7 +13,7 @@ use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
 use nix::mount::{MsFlags, mount};
 
 use crate::error::During;
-use crate::paths::{Level, Rules, exact_handle, handle, resolve};
+use crate::paths::{Level, Rules, exact_handle, handle, may_exist, resolve};
 use crate::protocol::Confinement;
 use crate::sys::{attach_tree, clone_tree, set_mount_attributes};
 
@@ -65,7 +65,16 @@ fn layers(rules: &Rules, memory_folders: &[PathBuf]) -> io::Result<BTreeMap<Path
     let frozen = rules.protected().map(|path| (path, rules.level(path).min(Level::Read)));
     for (path, level) in boundaries.chain(frozen) {
         let covered = path.ancestors().any(|above| layers.contains_key(above));
-        let Ok(file) = exact_handle(path) else { continue };
+        let file = match exact_handle(path) {
+            Ok(file) => file,
+            // Landlock grants the folder around it whole, so what can't be covered would be open.
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied && level < rules.level_around(path) =>
+            {
+                return Err(error).during(format_args!("covering {}", path.display()));
+            }
+            Err(_) => continue,
+        };
         let is_folder = file.metadata()?.is_dir();
         let (source, attributes) = match level {
             _ if path.parent().is_none() => continue,
@@ -92,7 +101,7 @@ fn layers(rules: &Rules, memory_folders: &[PathBuf]) -> io::Result<BTreeMap<Path
 /// in and out of the folders.
 fn pin(rules: &Rules) -> io::Result<()> {
     let guarded =
-        rules.inside_writable().map(|(path, _)| path).chain(rules.protected()).filter(|path| path.exists());
+        rules.inside_writable().map(|(path, _)| path).chain(rules.protected()).filter(|path| may_exist(path));
     let above = guarded.flat_map(|path| path.ancestors().skip(1));
     for folder in above.filter(|folder| rules.level_around(folder) == Level::Write).collect::<BTreeSet<_>>() {
         let pinned = exact_handle(folder).and_then(|file| Ok(attach_tree(clone_tree(file)?, folder)?));

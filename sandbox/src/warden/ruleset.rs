@@ -16,7 +16,7 @@ use super::SCOPED_ABI;
 use super::mounts::SHARED_MEMORY;
 use super::namespaces::Private;
 use crate::error::During;
-use crate::paths::{Level, Rules, exact_handle, handle, identity, through};
+use crate::paths::{Level, Rules, exact_handle, handle, identity, may_exist, through};
 use crate::protocol::Confinement;
 
 /// `/dev/tty` is safe because a command's session has no terminal but one that it made.
@@ -95,7 +95,8 @@ impl Builder<'_> {
         if !self.split.contains(path) {
             return self.add(file, self.rights(level));
         }
-        let beneath = self.rules.narrowings().filter(|(inner, _)| inner.starts_with(path) && inner.exists());
+        let beneath =
+            self.rules.narrowings().filter(|(inner, _)| inner.starts_with(path) && may_exist(inner));
         let floor = beneath.map(|(_, rule)| rule.level).min().unwrap_or(Level::Closed);
         self.add(file, self.rights(floor) | AccessFs::ReadDir)?;
         let entries = fs::read_dir(through(file)).into_iter().flatten().flatten();

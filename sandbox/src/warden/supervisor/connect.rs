@@ -18,7 +18,7 @@ use super::sockets::{Socket, inode_of};
 use super::{Supervisor, errno};
 use crate::net::address_denial;
 use crate::paths::{handle, location, through};
-use crate::sys::{Call, Reply};
+use crate::sys::{self, Call, Reply};
 use crate::{Denial, DenialKind};
 
 /// Each connection under way takes a thread.
@@ -103,7 +103,7 @@ impl Supervisor {
         let file = handle(Path::new(OsStr::from_bytes(&path))).map_err(errno)?;
         let (found, real) = (file.metadata().map_err(errno)?, location(&file).map_err(errno)?);
         // An older socket was moved in from a writable folder of the host.
-        let older = found.created().ok().zip(self.born).is_some_and(|(made, born)| made < born);
+        let older = sys::birth(&file).zip(self.born).is_some_and(|(made, born)| made < born);
         if self.private_devices.contains(&found.dev()) || (real.starts_with(&self.scratch) && !older) {
             Ok(Destination::Named(file))
         } else if !found.file_type().is_socket()

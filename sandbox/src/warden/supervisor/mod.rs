@@ -16,7 +16,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 pub(super) use listeners::Listeners;
 use nix::errno::Errno;
@@ -29,7 +28,7 @@ use crate::denial::Denials;
 use crate::net::Domains;
 use crate::paths::handle;
 use crate::protocol::Confinement;
-use crate::sys::{Call, Listener, Reply};
+use crate::sys::{self, Call, Listener, Reply};
 
 pub(super) struct Supervisor {
     calls: Arc<Listener>,
@@ -39,7 +38,7 @@ pub(super) struct Supervisor {
     proxy: SocketAddr,
     scratch: PathBuf,
     /// When the scratch folder was made, where the file system knows.
-    born: Option<SystemTime>,
+    born: Option<(i64, u32)>,
     /// The devices of the private tmpfs mounts.
     private_devices: Vec<u64>,
     proc: OwnedFd,
@@ -60,7 +59,7 @@ impl Supervisor {
             None => (Vec::new(), handle("/proc".as_ref())?.into()),
         };
         let private_devices = memory_folders.iter().flat_map(fs::metadata).map(|found| found.dev()).collect();
-        let (calls, born) = (Arc::new(calls), fs::metadata(&scratch)?.created().ok());
+        let (calls, born) = (Arc::new(calls), sys::birth(handle(&scratch)?));
         Ok(Self {
             calls,
             held: Arc::default(),
