@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod changes;
+mod action;
+mod batch;
 mod compaction;
 mod config;
 mod execute;

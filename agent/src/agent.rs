@@ -53,7 +53,7 @@ impl Agent {
         let Workbench { config, events, .. } = &gate.bench;
         let schema = verdict::load_schema(config)?;
         let (model, budget) = match frontend.shared {
-            Some(shared) => (shared.model, Some(shared.budget)),
+            Some(shared) => (shared.model_for(config)?, Some(shared.budget)),
             None => (Arc::new(Model::new(config, events.secrets(), &frontend.connections)?), None),
         };
         Ok(Self { model, gate, schema, system: String::new(), history: Conversation::default(), budget })

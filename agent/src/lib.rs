@@ -53,4 +53,5 @@ pub use task::{Input, Task};
 pub use text::shorten;
 pub use toolbox::Toolbox;
 pub use tools::JsonTool;
+pub use tools::workspace_files;
 pub use verdict::Jq;

@@ -1,7 +1,7 @@
 //! How a run ended: the result object and the exit status.
 
 use rune_sandbox::{Denial, DenialKind, Report};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::ConfigError;
@@ -44,7 +44,7 @@ pub enum Limit {
     Repeats,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StopReason {
     FinalAnswer,
     MaxSteps,

@@ -14,7 +14,8 @@ use crate::secrets::Secrets;
 /// holds back all that share it.
 #[derive(Clone)]
 pub struct Shared {
-    pub(crate) model: Arc<Model>,
+    model: Arc<Model>,
+    connections: Connections,
     pub(crate) secrets: Secrets,
     pub(crate) budget: Arc<Account>,
 }
@@ -23,8 +24,17 @@ impl Shared {
     /// Checks the provider's settings, without touching the network.
     pub fn new(config: &Config) -> Result<Self, Stop> {
         let secrets = Secrets::known_to(config);
-        let model = Arc::new(Model::new(config, &secrets, &Connections::default())?);
-        Ok(Self { model, secrets, budget: Arc::default() })
+        let connections = Connections::default();
+        let model = Arc::new(Model::new(config, &secrets, &connections)?);
+        Ok(Self { model, connections, secrets, budget: Arc::default() })
+    }
+
+    /// A recording holds one conversation, so a run that has one shares only the connection.
+    pub(crate) fn model_for(&self, config: &Config) -> Result<Arc<Model>, Stop> {
+        if config.record.is_none() && config.replay.is_none() {
+            return Ok(self.model.clone());
+        }
+        Ok(Arc::new(Model::new(config, &self.secrets, &self.connections)?))
     }
 
     /// What all the runs have spent so far.

@@ -1,5 +1,7 @@
 //! The headless front ends. They write only to the streams that they are given.
 
+pub mod action;
+pub mod batch;
 pub mod junit;
 mod pipe;
 mod report;

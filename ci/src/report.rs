@@ -28,10 +28,10 @@ impl Format {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "result")]
-struct ResultEvent<'a> {
+struct Tagged<'a, T> {
+    r#type: &'a str,
     #[serde(flatten)]
-    outcome: &'a Outcome,
+    value: &'a T,
 }
 
 #[derive(Clone)]
@@ -63,11 +63,26 @@ impl Reporter {
         }
     }
 
+    /// One line of `--jsonl` that is no run's event. A batch's record is its file, so a failed stream is passed over.
+    pub(crate) fn stream(&self, r#type: &str, value: &impl Serialize) {
+        if self.format == Format::Jsonl {
+            let _ = self.write_json(&Tagged { r#type, value });
+        }
+    }
+
+    /// A batch's closing object, in place of a run's result.
+    pub(crate) fn sum_up(&self, value: &impl Serialize) {
+        self.stream("result", value);
+        if self.format == Format::Json {
+            let _ = self.write_json(value);
+        }
+    }
+
     /// Writes the result, and gives the exit status.
     pub fn finish(&self, mut outcome: Outcome) -> u8 {
         let written = match (self.format, &outcome.answer) {
             (Format::Json, _) => self.write_json(&outcome),
-            (Format::Jsonl, _) => self.write_json(&ResultEvent { outcome: &outcome }),
+            (Format::Jsonl, _) => self.write_json(&Tagged { r#type: "result", value: &outcome }),
             (Format::Plain, Some(answer)) => self.write_line(answer),
             (Format::Terminal, Some(answer)) => self.write_line(&inert(answer)),
             (Format::Plain | Format::Terminal, None) => Ok(()),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{demo, doctor, init, login, resource, review, run, sandbox};
+use crate::{batch, demo, doctor, init, login, resource, review, run, sandbox};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -32,6 +32,10 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Review what a branch changed
     Review(Box<review::Args>),
+    /// Run one prompt over many items
+    Batch(Box<batch::Args>),
+    /// The GitHub Actions step; reads its INPUT_* variables
+    Action,
     /// Watch Rune fix a tiny project; needs no key
     Demo(Box<demo::Args>),
     /// Run one command under the policy, with no model

@@ -1,5 +1,7 @@
 //! The `rune` executable: reads the command line and hands over to one front end.
 
+mod action;
+mod batch;
 mod cli;
 mod console;
 mod demo;
@@ -45,6 +47,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     Ok(match cli.command {
         None => run::main(cli.run, &interrupt_on_signals()?).await,
         Some(Command::Review(args)) => review::main(*args, &interrupt_on_signals()?).await,
+        Some(Command::Batch(args)) => batch::main(*args).await?,
+        Some(Command::Action) => action::main(&interrupt_on_signals()?).await?,
         Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Resource(step)) => resource::main(step).await?,

@@ -7,6 +7,7 @@ mod process;
 mod reply;
 mod server;
 mod wires;
+mod yaml;
 
 pub use bench::{Bench, CANARY, KEY, text};
 pub use host::{Host, fail_with, on};
@@ -15,3 +16,4 @@ pub use reply::{Delivery, Reply, call, calls, fail, page, say, sh};
 pub use serde_json::{Value, json};
 pub use server::{Request, Server};
 pub use wires::{SIGNATURE, Wire, on_each_wire, sse};
+pub use yaml::{in_project, project_yaml};

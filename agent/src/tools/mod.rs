@@ -23,6 +23,7 @@ use serde_json::{Value, json};
 
 pub(crate) use bench::Workbench;
 pub use json::JsonTool;
+pub use walk::workspace_files;
 
 use crate::config::lenient;
 use crate::message::{ToolCall, ToolSpec};

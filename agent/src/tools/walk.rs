@@ -10,6 +10,12 @@ use rune_sandbox::{Entry, EntryKind, Sandbox};
 
 const MAX_GITIGNORE_BYTES: u64 = 1 << 20;
 
+/// The workspace's regular files that git doesn't ignore, as absolute paths in order of name.
+pub fn workspace_files(sandbox: &Sandbox) -> impl Iterator<Item = PathBuf> {
+    let root = &sandbox.policy().workspace;
+    Walk::new(sandbox, root, sandbox.list_dir(root).unwrap_or_default())
+}
+
 /// The regular files under a folder, in order of name. Links and what the policy closes are passed over.
 pub(super) struct Walk<'a> {
     sandbox: &'a Sandbox,

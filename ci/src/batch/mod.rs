@@ -1,0 +1,136 @@
+//! `rune batch`: one prompt over many items, each in a run of its own.
+
+mod id;
+mod items;
+mod lines;
+mod merge;
+mod places;
+mod progress;
+mod results;
+mod roster;
+mod row;
+mod summary;
+mod template;
+mod workers;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rune_agent::{Config, Interrupt, Outcome, Stop};
+
+pub use id::Shard;
+pub use items::Items;
+pub use merge::Merge;
+pub use progress::Terminal;
+
+use crate::pipe::Prompt;
+use crate::report::Reporter;
+use items::FileRules;
+use places::{Places, real_path};
+use progress::Progress;
+use results::Results;
+use roster::Roster;
+use summary::Summary;
+use template::Template;
+use workers::{Books, Workers};
+
+const MAX_PROMPT_MIB: u64 = 16;
+
+pub struct Batch {
+    pub items: Items,
+    pub prompt: Prompt,
+    pub output: PathBuf,
+    pub junit: Option<PathBuf>,
+    pub jobs: usize,
+    pub shard: Shard,
+    pub resume: bool,
+}
+
+/// A batch whose items are all checked.
+struct Ready {
+    template: Template,
+    places: Places,
+    books: Books,
+    summary: Summary,
+}
+
+impl Batch {
+    /// Gives the exit status. With a `terminal`, progress is a bar on it.
+    pub async fn run(
+        self,
+        config: Config,
+        reporter: &Reporter,
+        terminal: Option<Terminal>,
+        interrupt: &Interrupt,
+    ) -> u8 {
+        let refuse = |stop: Stop| reporter.finish(Outcome::stopped(&stop));
+        let jobs = self.jobs.max(1);
+        // On another thread, so that a signal is heard while a pipe keeps the items waiting.
+        let ready = match interrupt.guard(tokio::task::spawn_blocking(move || self.prepare(config))).await {
+            Ok(done) => done.unwrap_or_else(|error| Err(Stop::Failed(error.to_string()))),
+            Err(signal) => Err(Stop::Interrupted(signal)),
+        };
+        let Ready { template, places, mut books, mut summary } = match ready {
+            Ok(ready) => ready,
+            Err(stop) => return refuse(stop),
+        };
+        let (all, left) = (books.roster.len(), books.roster.not_done().len() as u64);
+        reporter.log().note(&format!("{left} of {all} items to do, {jobs} at a time"));
+        let progress = Arc::new(Progress::new(reporter.log().clone(), terminal, left));
+        let workers = Workers { jobs, template: &template, places: &places, progress, reporter, interrupt };
+        let halt = workers.run(&mut books).await.err();
+        workers.progress.clear();
+
+        let Books { roster, results, .. } = books;
+        if let Some(stop @ (Stop::Usage(_) | Stop::Unenforceable(_))) = halt {
+            results.discard_if_empty();
+            return refuse(stop);
+        }
+        let closed = results.close(|row| {
+            if roster.get(&row.id.to_string()).is_some() {
+                summary.add(row);
+            }
+        });
+        summary.add_missing(roster.not_done());
+        summary.finish(halt.or(closed.err()), reporter)
+    }
+
+    fn prepare(self, config: Config) -> Result<Ready, Stop> {
+        let template = Template::parse(&read_prompt(self.prompt)?);
+        let places = Places::new(config, &self.output)?;
+        let own_files = self.junit.as_deref().into_iter().chain([self.output.as_path()]);
+        let own_paths: Vec<_> = places.folders().chain(own_files).map(real_path).collect();
+        if self.junit.as_deref().is_some_and(|junit| real_path(junit) == real_path(&self.output)) {
+            return Err(Stop::Usage("--junit and --output name the same file".into()));
+        }
+        let with_content = template.fields().any(|name| name == "content");
+        let rules = FileRules { config: places.config(), own_paths: &own_paths, with_content };
+        let (mut roster, queue) = Roster::plan(&self.items, &rules, &template, self.shard)?;
+        let summary = Summary::new(self.junit.as_deref())?;
+        places.make_folders()?;
+        let results = if self.resume {
+            Results::resume(&self.output, &mut roster)
+        } else {
+            Results::create(&self.output)
+        }?;
+        Ok(Ready { template, places, books: Books { roster, queue, results }, summary })
+    }
+}
+
+fn read_prompt(prompt: Prompt) -> Result<String, Stop> {
+    let read = |path: &Path| {
+        let (mut text, limit) = (String::new(), MAX_PROMPT_MIB << 20);
+        if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
+            return Err(io::Error::other(format!("a batch's prompt may have {MAX_PROMPT_MIB} MiB at most")));
+        }
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    };
+    let path = match prompt {
+        Prompt::Text(text) => return Ok(text),
+        Prompt::File(path) => path,
+        Prompt::Stdin => "/dev/stdin".into(),
+    };
+    read(&path).map_err(|error| Stop::Usage(format!("can't read {}: {error}", path.display())))
+}

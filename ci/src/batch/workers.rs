@@ -1,0 +1,147 @@
+//! Runs the queued items, a number of them at a time.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use rune_agent::{Event, Frontend, Input, Interrupt, Limit, Outcome, Shared, Stop, StopReason, Task};
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::MissedTickBehavior;
+
+use super::places::{Places, settle_patch};
+use super::progress::{Progress, TICK};
+use super::results::Results;
+use super::roster::{Queue, Queued, Roster};
+use super::row::{Row, digest_text};
+use super::template::Template;
+use crate::report::Reporter;
+
+/// What all items' runs have in common.
+pub(super) struct Workers<'a> {
+    pub(super) jobs: usize,
+    pub(super) template: &'a Template,
+    pub(super) places: &'a Places,
+    pub(super) progress: Arc<Progress>,
+    pub(super) reporter: &'a Reporter,
+    pub(super) interrupt: &'a Interrupt,
+}
+
+/// What is to do, and what is done.
+pub(super) struct Books {
+    pub(super) roster: Roster,
+    pub(super) queue: Queue,
+    pub(super) results: Results,
+}
+
+impl Books {
+    fn next(&mut self) -> Result<Option<Queued>, Stop> {
+        self.queue.next(&self.roster).map_err(|error| Stop::Failed(format!("can't read the queue: {error}")))
+    }
+}
+
+impl Workers<'_> {
+    /// An error is what halted the batch. One with exit status 2 or 5 came before any model call.
+    pub(super) async fn run(&self, books: &mut Books) -> Result<(), Stop> {
+        let Some(first) = books.next()? else { return Ok(()) };
+        let shared = Shared::new(&self.places.config_for(&first.id))?;
+        let first_step = Arc::new(Notify::new());
+        let frontend = self.frontend(shared.clone(), first_step.clone());
+        let mut running = FuturesUnordered::from_iter([self.run_item(first, &frontend)]);
+        // The first item starts alone: a mistake in the settings then ends the batch, and not every item.
+        let mut is_proven = false;
+        let mut proof = pin!(first_step.notified());
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut halt, mut next) = (None, books.next()?);
+        loop {
+            let has_more = halt.is_none() && next.is_some();
+            if running.is_empty() && !has_more {
+                break;
+            }
+            tokio::select! {
+                biased;
+                () = &mut proof, if !is_proven => is_proven = true,
+                _ = ticks.tick() => self.progress.tick(shared.usage()),
+                Some(row) = running.next() => {
+                    if let Some(refusal) = refusal(&row.outcome).filter(|_| !is_proven) {
+                        return Err(refusal);
+                    }
+                    is_proven = true;
+                    halt = self.interrupted().await.or(halt).or_else(|| spent_budget(&row.outcome));
+                    self.progress.ended(&row);
+                    self.record(&row, books)?;
+                }
+                // One start a turn, so that a request goes out without waiting for other items' set-up.
+                () = tokio::task::yield_now(), if has_more && is_proven && running.len() < self.jobs => {
+                    running.extend(next.map(|item| self.run_item(item, &frontend)));
+                    next = books.next()?;
+                }
+            }
+        }
+        if let Some(stop @ Stop::Limit(..)) = &halt {
+            while let Some(Queued { id, digest, .. }) = std::mem::replace(&mut next, books.next()?) {
+                let outcome = Outcome::stopped(stop);
+                self.record(&Row { id, outcome, patch_file: None, item_digest: digest_text(digest) }, books)?;
+            }
+        }
+        halt.map_or(Ok(()), Err)
+    }
+
+    fn frontend(&self, shared: Shared, first_step: Arc<Notify>) -> Frontend {
+        let progress = self.progress.clone();
+        let mut frontend = Frontend::unattended(move |event| match event {
+            Event::Step { .. } => first_step.notify_one(),
+            _ => progress.event(event),
+        });
+        frontend.shared = Some(shared);
+        frontend
+    }
+
+    async fn run_item(&self, item: Queued, frontend: &Frontend) -> Row {
+        let config = self.places.config_for(&item.id);
+        let patch = config.patch.clone();
+        // An earlier try's patch must not pass for this one's.
+        patch.iter().for_each(|stale| drop(std::fs::remove_file(stale)));
+        let outcome = match self.template.fill(&item.fields) {
+            Ok(prompt) => {
+                let mut task = Task::new(Input::text("the prompt", prompt));
+                if self.template.fields().next().is_none() {
+                    task.context.push(Input::text("item", Value::Object(item.fields).to_string()));
+                }
+                rune_agent::run(config, task, frontend.clone(), self.interrupt).await
+            }
+            Err(problem) => Outcome::stopped(&Stop::Usage(problem)),
+        };
+        let patch_file = patch.as_deref().and_then(settle_patch);
+        Row { id: item.id, outcome, patch_file, item_digest: digest_text(item.digest) }
+    }
+
+    fn record(&self, row: &Row, books: &mut Books) -> Result<(), Stop> {
+        books.results.add(row)?;
+        books.roster.mark_done(&row.id);
+        self.reporter.stream("item", row);
+        Ok(())
+    }
+
+    async fn interrupted(&self) -> Option<Stop> {
+        self.interrupt.guard(async {}).await.err().map(Stop::Interrupted)
+    }
+}
+
+fn refusal(outcome: &Outcome) -> Option<Stop> {
+    match outcome.exit_code {
+        2 => outcome.error.clone().map(Stop::Usage),
+        5 => outcome.error.clone().map(Stop::Unenforceable),
+        _ => None,
+    }
+}
+
+fn spent_budget(outcome: &Outcome) -> Option<Stop> {
+    let limit = match outcome.stop_reason {
+        StopReason::TokenBudgetExhausted => Limit::Tokens,
+        StopReason::CostLimit => Limit::Cost,
+        _ => return None,
+    };
+    Some(Stop::Limit(limit, outcome.error.clone()?))
+}

@@ -1,0 +1,17 @@
+//! `rune action`: the GitHub Actions step.
+
+use anyhow::Context;
+use rune_agent::Interrupt;
+use rune_ci::action::Step;
+
+use crate::console;
+
+pub(crate) async fn main(interrupt: &Interrupt) -> anyhow::Result<u8> {
+    // Paths in inputs start there, as they do for every action.
+    if let Some(folder) = std::env::var_os("GITHUB_WORKSPACE").filter(|folder| !folder.is_empty()) {
+        std::env::set_current_dir(folder).context("can't enter GITHUB_WORKSPACE")?;
+    }
+    let step = Step::new(std::io::stdout()).context("can't make a folder in RUNNER_TEMP")?;
+    step.config().into_iter().for_each(console::start_diagnostics);
+    Ok(step.run(interrupt).await?)
+}

@@ -1,0 +1,72 @@
+# When the tests fail, lets the model mend them and opens a pull request.
+# The job that runs the model can't push, and the job that can push runs nothing from the patch.
+name: Fix a failing build
+
+on:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    outputs:
+      fixed: ${{ steps.rune.outcome == 'success' && steps.rune.outputs.patch-file != '' }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - id: test
+        run: python3 -m unittest
+
+      - id: rune
+        if: failure() && steps.test.outcome == 'failure'
+        uses: your-org/rune@v0.1.0
+        with:
+          api-key: ${{ secrets.RUNE_API_KEY }}
+          model: ${{ vars.RUNE_MODEL }}
+          prompt: "`python3 -m unittest` fails. Find the cause and mend it. Don't weaken a test."
+          mount-rw: .
+          worktree: true
+          allow-command: |
+            python3
+            git diff
+            git log
+          verify: python3 -m unittest
+          max-steps: 40
+          deadline-secs: 900
+
+      - if: failure() && steps.rune.outputs.patch-file != ''
+        uses: actions/upload-artifact@v4
+        with:
+          name: fix
+          path: ${{ steps.rune.outputs.patch-file }}
+
+  propose:
+    needs: test
+    if: failure() && needs.test.outputs.fixed == 'true'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+
+      - uses: actions/download-artifact@v4
+        with:
+          name: fix
+          path: ${{ runner.temp }}
+
+      - env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          git switch -c "rune/fix-$GITHUB_RUN_ID"
+          git apply --index "$RUNNER_TEMP/changes.patch"
+          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
+            commit -m 'Fix the failing tests'
+          git push --set-upstream origin HEAD
+          gh pr create --draft --title 'Fix the failing tests' --body "A model wrote this in run $GITHUB_RUN_ID."

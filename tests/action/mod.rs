@@ -1,0 +1,9 @@
+//! The GitHub Actions step, run from `action.yml` as a runner would run it.
+
+mod install;
+mod runner;
+mod step;
+
+use runner::Job;
+
+use crate::support::*;
