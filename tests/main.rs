@@ -1,9 +1,9 @@
 //! Integration tests: the real executable and the real sandbox, against servers on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
-mod changes;
 mod action;
 mod batch;
+mod changes;
 mod compaction;
 mod config;
 mod execute;

@@ -1,6 +1,8 @@
 //! Pipe mode: one run, from a prompt and whatever is on stdin.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rune_agent::{Config, Image, Input, Interrupt, Outcome, Stop, Task};
@@ -10,11 +12,31 @@ use crate::report::Reporter;
 
 /// CI systems often leave stdin open with nobody writing to it.
 const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
+const MAX_TEXT_MIB: u64 = 16;
 
 pub enum Prompt {
     Text(String),
     File(PathBuf),
     Stdin,
+}
+
+impl Prompt {
+    /// For a prompt that Rune builds on, and so needs whole.
+    pub(crate) fn into_text(self) -> Result<String, Stop> {
+        let read = |path: &Path| {
+            let (mut text, limit) = (String::new(), MAX_TEXT_MIB << 20);
+            if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
+                return Err(io::Error::other(format!("this prompt may have {MAX_TEXT_MIB} MiB at most")));
+            }
+            Ok(text.trim_start_matches('\u{feff}').to_owned())
+        };
+        let path = match self {
+            Self::Text(text) => return Ok(text),
+            Self::File(path) => path,
+            Self::Stdin => "/dev/stdin".into(),
+        };
+        read(&path).map_err(|error| Stop::Usage(format!("can't read {}: {error}", path.display())))
+    }
 }
 
 /// Whether stdin is context for a prompt that came some other way.

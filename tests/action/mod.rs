@@ -1,5 +1,6 @@
 //! The GitHub Actions step, run from `action.yml` as a runner would run it.
 
+mod examples;
 mod install;
 mod runner;
 mod step;

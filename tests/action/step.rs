@@ -42,6 +42,7 @@ fn every_input_reaches_rune_and_a_bad_one_is_named() {
         (json!({"prompt": "go", "toolchain": "cobol"}), "the input `toolchain`"),
         (json!({"prompt": "go", "mount-rw": true}), "takes paths"),
         (json!({"prompt": "go", "prompt-file": "task.md"}), "not both"),
+        (json!({"prompt": "go", "fail-on": "high"}), "needs `review-base`"),
         (json!({"prompt": " "}), "there is no task"),
     ] {
         let job = Job::run(&b, inputs).exits(2);
@@ -122,19 +123,4 @@ fn outputs_that_cant_be_set_fail_the_step() {
     b.set_env("GITHUB_OUTPUT", text(&b.home.join("absent/output")));
     let run = b.rune(&["action"]).exits(1);
     assert!(run.out.contains("GITHUB_OUTPUT") && run.out.contains("the answer"));
-}
-
-/// With the action as a local one, actionlint checks the examples' inputs and outputs against `action.yml` too.
-#[test]
-fn the_example_workflows_are_clean_under_actionlint() {
-    let b = Bench::new();
-    std::fs::create_dir(b.work.join(".git")).unwrap();
-    std::fs::copy(in_project("action.yml"), b.work.join("action.yml")).unwrap();
-    for file in in_project("pipelines/github").read_dir().unwrap().map(Result::unwrap) {
-        let published = concat!("your-org/rune@v", env!("CARGO_PKG_VERSION"));
-        let workflow = b.read(file.path());
-        assert!(workflow.contains(published));
-        b.write(b.work.join(".github/workflows").join(file.file_name()), workflow.replace(published, "./"));
-    }
-    Running::start(b.program("actionlint")).finish().exits(0);
 }

@@ -83,7 +83,6 @@ fn a_mistake_in_the_settings_stops_the_batch_and_leaves_no_results() {
         &["--jobs", "0"],
         &["--shard", "0/2"],
         &["--shard", "3/2"],
-        &["--commit"],
         &["--glob", "*"],
         &["--junit", "out.jsonl"],
         &["--junit", "items.jsonl/report.xml"],

@@ -1,5 +1,6 @@
 //! `rune batch`: items, results, budgets, resuming and shards.
 
+mod changes;
 mod examples;
 mod items;
 mod resume;

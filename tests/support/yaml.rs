@@ -1,7 +1,6 @@
 //! The project's own YAML files, as JSON.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -10,8 +9,5 @@ pub fn in_project(path: &str) -> PathBuf {
 }
 
 pub fn project_yaml(path: &str) -> Value {
-    let program = "import json, sys, yaml; json.dump(yaml.safe_load(open(sys.argv[1])), sys.stdout)";
-    let done = Command::new("/usr/bin/python3").args(["-c", program]).arg(in_project(path)).output().unwrap();
-    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-    serde_json::from_slice(&done.stdout).unwrap()
+    serde_saphyr::from_str(&std::fs::read_to_string(in_project(path)).unwrap()).unwrap()
 }

@@ -92,6 +92,15 @@ impl PolicyConfig {
 }
 
 impl Config {
+    /// Whether a run could change any part of its workspace.
+    pub fn can_write_workspace(&self) -> bool {
+        let policy = self.sandbox_policy();
+        let granted = policy.write_paths.iter().chain(&policy.home);
+        let mut real = granted.map(|path| path.canonicalize().unwrap_or(path.clone()));
+        policy.unrestricted
+            || real.any(|path| path.starts_with(&self.workspace) || self.workspace.starts_with(path))
+    }
+
     /// The policy as the sandbox takes it.
     pub fn sandbox_policy(&self) -> Policy {
         let policy = &self.policy;

@@ -20,7 +20,7 @@ pub(crate) async fn around<F: Future<Output = Outcome>>(
     interrupt: &Interrupt,
     run: impl FnOnce(Config) -> F,
 ) -> Outcome {
-    let (outputs, can_write) = (Outputs::prepare(&config), can_write_workspace(&config));
+    let (outputs, can_write) = (Outputs::prepare(&config), config.can_write_workspace());
     if !can_write && (config.patch.is_some() || config.commit) {
         events.warn("nothing in the workspace is writable, so there will be no changes; pass -M");
     }
@@ -35,15 +35,6 @@ pub(crate) async fn around<F: Future<Output = Outcome>>(
     }
     outputs.iter().for_each(|outputs| outputs.write(&patch, &mut outcome));
     outcome
-}
-
-fn can_write_workspace(config: &Config) -> bool {
-    let policy = config.sandbox_policy();
-    let real =
-        policy.write_paths.iter().chain(&policy.home).map(|path| path.canonicalize().unwrap_or(path.clone()));
-    let mut overlapping =
-        real.filter(|path| path.starts_with(&config.workspace) || config.workspace.starts_with(path));
-    policy.unrestricted || overlapping.next().is_some()
 }
 
 fn wants_patch(config: &Config) -> bool {

@@ -23,7 +23,7 @@ pub(super) struct Annotation {
     pub(super) title: String,
     pub(super) message: String,
     /// A file, and a line in it.
-    pub(super) place: Option<(String, u64)>,
+    pub(super) place: Option<(String, u32)>,
 }
 
 /// The step's one stream. The runner reads stdout and stderr apart, so only one of them has an order.

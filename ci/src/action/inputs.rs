@@ -5,7 +5,7 @@ use std::path::Path;
 use rune_agent::{Config, ConfigError, Layer, Stop};
 use serde_json::Value;
 
-use crate::pipe::{Pipe, Prompt, Stdin};
+use crate::pipe::Prompt;
 
 /// Inputs that stand for the config key of the same name, with `_` for `-`.
 const SETTINGS: &[&str] = &[
@@ -90,8 +90,12 @@ pub(super) fn prompt() -> Result<Option<Prompt>, Stop> {
     }
 }
 
-pub(super) fn pipe() -> Result<Pipe, Stop> {
-    let none =
-        || Stop::Usage("there is no task: give the input `prompt`, `prompt-file` or `review-base`".into());
-    Ok(Pipe { prompt: prompt()?.ok_or_else(none)?, stdin: Stdin::Ignore, images: Vec::new() })
+/// A `[review]` table in a shared config file must not turn every step into a review.
+pub(super) fn wants_review() -> Result<bool, Stop> {
+    match (input("review-base"), input("fail-on")) {
+        (None, Some(_)) => {
+            Err(Stop::Usage("the input `fail-on` judges a review, so it needs `review-base`".into()))
+        }
+        (base, _) => Ok(base.is_some()),
+    }
 }

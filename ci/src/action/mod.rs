@@ -7,11 +7,13 @@ mod runner;
 mod summary;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rune_agent::{Config, Interrupt, Log, Outcome, ProviderKind, Stop};
+use rune_agent::{Config, Interrupt, Log, Outcome, ProviderKind, Severity, Stop};
 
+use crate::pipe::{Pipe, Prompt, Stdin};
 use crate::report::{Format, Reporter};
+use crate::review::Finding;
 use commands::{Annotation, Level, Stream};
 
 /// Shorter keys are placeholders such as `ollama`, and masking them would mangle the log.
@@ -48,42 +50,62 @@ impl Step {
 
     /// Gives the exit status.
     pub async fn run(mut self, interrupt: &Interrupt) -> io::Result<u8> {
-        let (patch, sarif) = (self.folder.join(outputs::PATCH), self.folder.join(outputs::SARIF));
         let token = commands::unguessable()?;
         self.stream.stop_commands(&token);
-        let mut outcome = self.work(&patch, interrupt).await.unwrap_or_else(|stop| Outcome::stopped(&stop));
-        let findings = Vec::new();
-        outcome.warnings.extend(outputs::warnings(&outcome).collect::<Vec<_>>());
-        let reports = [("patch-file", patch.as_path()), ("sarif-file", sarif.as_path())];
-        if let Err(error) = self.publish(&outcome, &findings, &reports) {
-            let problem = format!("can't set the step's outputs: {error}");
-            match outcome.exit_code {
-                0 => outcome.fail(&Stop::Failed(problem)),
-                _ => outcome.warnings.push(problem),
-            }
+        let mut done = self.work(interrupt).await.unwrap_or_else(|stop| Done::from(Outcome::stopped(&stop)));
+        for warning in outputs::warnings(&done.outcome).collect::<Vec<_>>() {
+            done.outcome.warnings.push(warning);
         }
-        self.reporter.log().quote(outcome.answer.as_deref().unwrap_or_default());
-        self.reporter.log().outcome(&outcome);
+        if let Err(error) = self.publish(&done) {
+            done.outcome.spoil(&Stop::Failed(format!("can't set the step's outputs: {error}")));
+        }
+        self.reporter.log().quote(&done.text);
+        self.reporter.log().outcome(&done.outcome);
         self.stream.resume_commands(&token);
-        self.stream.annotate(&annotations(&outcome, findings));
-        Ok(outcome.exit_code)
+        self.stream.annotate(&annotations(&done));
+        Ok(done.outcome.exit_code)
     }
 
-    async fn work(&self, patch: &Path, interrupt: &Interrupt) -> Result<Outcome, Stop> {
-        let mut config = self.config.clone()?;
-        config.patch = Some(patch.into());
-        Ok(inputs::pipe()?.run(config, &self.reporter, interrupt).await)
+    async fn work(&self, interrupt: &Interrupt) -> Result<Done, Stop> {
+        let (mut config, prompt) = (self.config.clone()?, inputs::prompt()?);
+        if inputs::wants_review()? {
+            config.review.sarif = Some(self.folder.join(outputs::SARIF));
+            let focus = prompt.map(Prompt::into_text).transpose()?;
+            let review = crate::review(config, focus.as_deref(), self.reporter.frontend(), interrupt).await;
+            let (text, summary) = (review.to_text(), Some(review.summary));
+            return Ok(Done { outcome: review.outcome, text, summary, findings: review.findings });
+        }
+        let no_task = "there is no task: give the input `prompt`, `prompt-file` or `review-base`";
+        let prompt = prompt.ok_or_else(|| Stop::Usage(no_task.into()))?;
+        config.patch = config.can_write_workspace().then(|| self.folder.join(outputs::PATCH));
+        let pipe = Pipe { prompt, stdin: Stdin::Ignore, images: Vec::new() };
+        Ok(pipe.run(config, &self.reporter, interrupt).await.into())
     }
 
-    fn publish(
-        &self,
-        outcome: &Outcome,
-        findings: &[Annotation],
-        reports: &[(&'static str, &Path)],
-    ) -> io::Result<()> {
-        runner::set_outputs(&outputs::gather(outcome, &self.folder, reports)?)?;
-        let answer = outcome.answer.as_deref().unwrap_or_default();
-        runner::add_summary(&summary::render(outcome, answer, findings, runner::room_in_summary()))
+    fn publish(&self, done: &Done) -> io::Result<()> {
+        runner::set_outputs(&outputs::gather(&done.outcome, &self.folder)?)?;
+        let text = done.summary.as_ref().unwrap_or(&done.text);
+        runner::add_summary(&summary::render(&done.outcome, text, &done.findings, runner::room_in_summary()))
+    }
+}
+
+struct Done {
+    outcome: Outcome,
+    /// The answer, for a person to read.
+    text: String,
+    /// A review's, without its findings.
+    summary: Option<String>,
+    findings: Vec<Finding>,
+}
+
+impl From<Outcome> for Done {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            text: outcome.answer.clone().unwrap_or_default(),
+            outcome,
+            summary: None,
+            findings: Vec::new(),
+        }
     }
 }
 
@@ -102,7 +124,17 @@ fn keys(config: Option<&Config>) -> Vec<String> {
 }
 
 /// Why the step failed comes first, then the findings, then what may explain a poor answer.
-fn annotations(outcome: &Outcome, findings: Vec<Annotation>) -> Vec<Annotation> {
+fn annotations(Done { outcome, findings, .. }: &Done) -> Vec<Annotation> {
+    let findings = findings.iter().map(|finding| Annotation {
+        level: match finding.severity {
+            Severity::High => Level::Error,
+            Severity::Medium => Level::Warning,
+            Severity::Low => Level::Notice,
+        },
+        title: finding.title.clone(),
+        message: finding.body.clone(),
+        place: Some((finding.file.clone(), finding.line)),
+    });
     let note = |level, message: String| Annotation { level, title: "Rune".into(), message, place: None };
     let error = outcome.error.iter().map(|error| note(Level::Error, error.clone()));
     let warnings = outcome.warnings.iter().map(|warning| note(Level::Warning, warning.clone()));

@@ -25,11 +25,7 @@ pub(super) fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> {
 }
 
 /// Writes the result and the answer in `folder`, and gives every output's name and value.
-pub(super) fn gather(
-    outcome: &Outcome,
-    folder: &Path,
-    reports: &[(&'static str, &Path)],
-) -> io::Result<Vec<(&'static str, String)>> {
+pub(super) fn gather(outcome: &Outcome, folder: &Path) -> io::Result<Vec<(&'static str, String)>> {
     let (result_file, answer_file) = (folder.join("result.json"), folder.join("response.txt"));
     fs::write(&result_file, serde_json::to_string(outcome)? + "\n")?;
     fs::write(&answer_file, outcome.answer.as_deref().unwrap_or_default())?;
@@ -45,7 +41,7 @@ pub(super) fn gather(
     // Empty where there is nothing in the file, so that a later step's `if` can test it.
     let filled = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
     let shown = |path: &Path| if filled(path) { path.display().to_string() } else { String::new() };
-    outputs.extend(reports.iter().map(|(name, path)| (*name, shown(path))));
+    outputs.extend([("patch-file", shown(&folder.join(PATCH))), ("sarif-file", shown(&folder.join(SARIF)))]);
     Ok(outputs)
 }
 

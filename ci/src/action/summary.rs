@@ -3,7 +3,7 @@
 
 use rune_agent::{Outcome, shorten};
 
-use super::commands::{Annotation, Level};
+use crate::review::Finding;
 
 const MAX_ANSWER_BYTES: usize = 100_000;
 const MAX_CELL_BYTES: usize = 4000;
@@ -17,7 +17,7 @@ struct Page {
 }
 
 /// At most `room` bytes.
-pub(super) fn render(outcome: &Outcome, answer: &str, findings: &[Annotation], room: usize) -> String {
+pub(super) fn render(outcome: &Outcome, answer: &str, findings: &[Finding], room: usize) -> String {
     let mut page = Page { html: String::new(), room: room.saturating_sub(LEFT_OUT.len() + 2), is_cut: false };
     let verdict =
         if outcome.exit_code == 0 { "passed".into() } else { format!("failed, exit {}", outcome.exit_code) };
@@ -46,21 +46,17 @@ fn figures(outcome: &Outcome) -> String {
     parts.join(" · ")
 }
 
-fn finding(note: &Annotation) -> [String; 4] {
-    let severity = match note.level {
-        Level::Error => "high",
-        Level::Warning => "medium",
-        Level::Notice => "low",
-    };
-    let place = note.place.as_ref().map(|(file, line)| format!("{file}:{line}"));
-    [severity.into(), place.unwrap_or_default(), note.title.clone(), note.message.clone()]
+fn finding(Finding { file, line, severity, title, body }: &Finding) -> [String; 4] {
+    [severity.to_string(), format!("{file}:{line}"), title.clone(), body.clone()]
 }
 
 impl Page {
     fn add(&mut self, html: String) {
-        match self.room.checked_sub(html.len()) {
-            Some(left) => (self.room, self.html) = (left, std::mem::take(&mut self.html) + &html),
-            None => self.is_cut = true,
+        if html.len() > self.room {
+            self.is_cut = true;
+        } else {
+            self.room -= html.len();
+            self.html += &html;
         }
     }
 

@@ -6,11 +6,10 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rune_agent::{Config, Outcome, Stop};
+use rune_agent::{Config, Outcome, OutputFile, Stop};
 
 use super::items::{FileRules, Items};
-use super::places::real_path;
-use super::results::make_parent;
+use super::places::within;
 use super::roster::Roster;
 use super::row::{self, Stored};
 use super::summary::Summary;
@@ -46,7 +45,8 @@ impl Merge {
         if self.output.exists() {
             return Err(Stop::Usage(format!("{} exists already; name a new file", self.output.display())));
         }
-        let own_paths: Vec<_> = self.results.iter().chain(&self.junit).map(|path| real_path(path)).collect();
+        OutputFile::prepare(&self.output, config)?;
+        let own_paths = within(config, self.results.iter().chain(&self.junit).map(PathBuf::as_path));
         let rules = FileRules { config, own_paths: &own_paths, with_content: false };
         let mut roster = self.items.as_ref().map(|items| Roster::read(items, &rules)).transpose()?;
         let mut rows = self.find_rows(reporter)?;
@@ -61,7 +61,7 @@ impl Merge {
                 reporter.log().warn(&format!("results that belong to no item are kept: {strangers}"))
             }
         }
-        let mut summary = Summary::new(self.junit.as_deref())?;
+        let mut summary = Summary::new(self.junit.as_deref(), config)?;
         let copied = self.copy(&rows, |stored| {
             roster.iter_mut().for_each(|roster| roster.mark_done(&stored.id));
             summary.add(stored);
@@ -93,7 +93,6 @@ impl Merge {
 
     /// The output appears whole or not at all. Files are opened row by row, since there may be thousands.
     fn copy(&self, rows: &[(String, Found)], mut visit: impl FnMut(Stored)) -> io::Result<()> {
-        make_parent(&self.output)?;
         let folder = self.output.parent().unwrap_or(Path::new("."));
         let joined =
             tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;

@@ -13,9 +13,7 @@ mod summary;
 mod template;
 mod workers;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rune_agent::{Config, Interrupt, Outcome, Stop};
@@ -28,15 +26,13 @@ pub use progress::Terminal;
 use crate::pipe::Prompt;
 use crate::report::Reporter;
 use items::FileRules;
-use places::{Places, real_path};
+use places::Places;
 use progress::Progress;
 use results::Results;
 use roster::Roster;
 use summary::Summary;
 use template::Template;
 use workers::{Books, Workers};
-
-const MAX_PROMPT_MIB: u64 = 16;
 
 pub struct Batch {
     pub items: Items,
@@ -98,18 +94,13 @@ impl Batch {
     }
 
     fn prepare(self, config: Config) -> Result<Ready, Stop> {
-        let template = Template::parse(&read_prompt(self.prompt)?);
-        let places = Places::new(config, &self.output)?;
-        let own_files = self.junit.as_deref().into_iter().chain([self.output.as_path()]);
-        let own_paths: Vec<_> = places.folders().chain(own_files).map(real_path).collect();
-        if self.junit.as_deref().is_some_and(|junit| real_path(junit) == real_path(&self.output)) {
-            return Err(Stop::Usage("--junit and --output name the same file".into()));
-        }
+        let template = Template::parse(&self.prompt.into_text()?);
+        let places = Places::new(config, &self.output, self.junit.as_deref())?;
         let with_content = template.fields().any(|name| name == "content");
-        let rules = FileRules { config: places.config(), own_paths: &own_paths, with_content };
+        let rules = FileRules { config: &places.config, own_paths: &places.own_paths, with_content };
         let (mut roster, queue) = Roster::plan(&self.items, &rules, &template, self.shard)?;
-        let summary = Summary::new(self.junit.as_deref())?;
-        places.make_folders()?;
+        let summary = Summary::new(self.junit.as_deref(), &places.config)?;
+        places.make_folders(&self.output)?;
         let results = if self.resume {
             Results::resume(&self.output, &mut roster)
         } else {
@@ -117,20 +108,4 @@ impl Batch {
         }?;
         Ok(Ready { template, places, books: Books { roster, queue, results }, summary })
     }
-}
-
-fn read_prompt(prompt: Prompt) -> Result<String, Stop> {
-    let read = |path: &Path| {
-        let (mut text, limit) = (String::new(), MAX_PROMPT_MIB << 20);
-        if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
-            return Err(io::Error::other(format!("a batch's prompt may have {MAX_PROMPT_MIB} MiB at most")));
-        }
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
-    };
-    let path = match prompt {
-        Prompt::Text(text) => return Ok(text),
-        Prompt::File(path) => path,
-        Prompt::Stdin => "/dev/stdin".into(),
-    };
-    read(&path).map_err(|error| Stop::Usage(format!("can't read {}: {error}", path.display())))
 }

@@ -3,45 +3,44 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rune_agent::{Config, Stop};
+use rune_agent::{Config, OutputFile, Stop};
 
 use super::id::Id;
 
 /// The batch's settings, in which `patch`, `output_dir`, `record` and `replay` are folders, and `branch` a prefix.
-pub(super) struct Places(Config);
+pub(super) struct Places {
+    pub(super) config: Config,
+    /// What the batch itself writes in the workspace.
+    pub(super) own_paths: Vec<PathBuf>,
+}
 
 impl Places {
-    pub(super) fn new(mut config: Config, results: &Path) -> Result<Self, Stop> {
-        if config.commit && config.branch.is_none() {
-            let reason = "items run side by side, so each commits to a branch of its own";
-            return Err(Stop::Usage(format!("{reason}: pass --branch PREFIX")));
+    pub(super) fn new(mut config: Config, results: &Path, junit: Option<&Path>) -> Result<Self, Stop> {
+        if junit.is_some_and(|junit| real_path(junit) == real_path(results)) {
+            return Err(Stop::Usage("--junit and --output name the same file".into()));
         }
-        config.worktree |= may_write_workspace(&config);
+        let can_write = config.can_write_workspace();
+        config.worktree |= can_write;
         // A worktree goes when its item ends, and a failed item makes no commit.
-        if config.worktree && config.patch.is_none() {
+        if can_write && config.patch.is_none() {
             config.patch = Some(results.with_added_extension("patches"));
         }
-        Ok(Self(config))
+        let own_paths = within(&config, folders(&config).chain([results]).chain(junit));
+        if can_write {
+            // Else each worktree would hold a copy of all results so far.
+            config.policy.denied_paths.extend(own_paths.iter().cloned());
+        }
+        Ok(Self { config, own_paths })
     }
 
-    pub(super) fn config(&self) -> &Config {
-        &self.0
-    }
-
-    pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
-        [&self.0.patch, &self.0.output_dir, &self.0.record].into_iter().flatten().map(PathBuf::as_path)
-    }
-
-    pub(super) fn make_folders(&self) -> Result<(), Stop> {
-        self.folders().try_for_each(|folder| {
-            let refuse =
-                |error| format!("can't make the folder {} for the items' files: {error}", folder.display());
-            fs::create_dir_all(folder).map_err(|error| Stop::Usage(refuse(error)))
-        })
+    /// Also refuses a path that a link in the checkout would send elsewhere.
+    pub(super) fn make_folders(&self, results: &Path) -> Result<(), Stop> {
+        let mut files = folders(&self.config).map(|folder| folder.join("ID")).chain([results.into()]);
+        files.try_for_each(|file| OutputFile::prepare(&file, &self.config).map(drop))
     }
 
     pub(super) fn config_for(&self, id: &Id) -> Config {
-        let (mut config, name) = (self.0.clone(), id.file_name());
+        let (mut config, name) = (self.config.clone(), id.file_name());
         let Config { patch, output_dir, record, replay, branch, .. } = &mut config;
         for (folder, ending) in [(patch, ".patch"), (output_dir, ""), (record, ".jsonl"), (replay, ".jsonl")]
         {
@@ -52,17 +51,18 @@ impl Places {
     }
 }
 
-fn may_write_workspace(config: &Config) -> bool {
-    let policy = config.sandbox_policy();
-    let overlaps = |path: &PathBuf| {
-        let real = real_path(path);
-        real.starts_with(&config.workspace) || config.workspace.starts_with(real)
-    };
-    policy.unrestricted || policy.write_paths.iter().chain(&policy.home).any(overlaps)
+fn folders(config: &Config) -> impl Iterator<Item = &Path> {
+    [&config.patch, &config.output_dir, &config.record].into_iter().flatten().map(PathBuf::as_path)
+}
+
+/// The real paths of those that lie below the workspace.
+pub(super) fn within<'a>(config: &Config, paths: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let is_below = |path: &PathBuf| path.parent().is_some_and(|parent| parent.starts_with(&config.workspace));
+    paths.map(real_path).filter(is_below).collect()
 }
 
 /// Free of links as far as it exists.
-pub(super) fn real_path(path: &Path) -> PathBuf {
+fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let through = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
     path.ancestors().find_map(through).unwrap_or_else(|| path.clone())

@@ -19,8 +19,7 @@ pub(super) struct Results {
 
 impl Results {
     pub(super) fn create(path: &Path) -> Result<Self, Stop> {
-        let open = || File::options().read(true).append(true).create_new(true).open(path);
-        match make_parent(path).and_then(|()| open()).and_then(locked) {
+        match File::options().read(true).append(true).create_new(true).open(path).and_then(locked) {
             Ok(file) => Ok(Self { path: path.into(), file }),
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_file() => Err(Stop::Usage(
                 format!("{} exists already; pass --resume to go on with it, or remove it", path.display()),
@@ -105,8 +104,4 @@ fn locked(file: File) -> io::Result<File> {
         // Some network file systems have no locks.
         Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
     }
-}
-
-pub(super) fn make_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
 }

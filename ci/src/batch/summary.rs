@@ -1,14 +1,11 @@
 //! The account of a whole results file: the closing lines, the `--json` object, JUnit and the exit status.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
-use rune_agent::{Outcome, Stop, StopReason, Usage, shorten};
+use rune_agent::{Config, Outcome, OutputFile, Stop, StopReason, Usage, shorten};
 use serde::Serialize;
 
-use super::results::make_parent;
 use super::row::{SCHEMA, Stored};
 use crate::junit::{Case, Status, Suite};
 use crate::report::Reporter;
@@ -43,18 +40,14 @@ struct Verdict<'a> {
 pub(super) struct Summary {
     started: Instant,
     totals: Totals,
-    junit: Option<(PathBuf, Vec<Case>)>,
+    junit: Option<(OutputFile, Vec<Case>)>,
 }
 
 impl Summary {
     /// Finds out now, and not after the last item, that the report can't be written.
-    pub(super) fn new(junit: Option<&Path>) -> Result<Self, Stop> {
-        if let Some(path) = junit {
-            let opened =
-                make_parent(path).and_then(|()| File::options().append(true).create(true).open(path));
-            opened.map_err(|error| Stop::Usage(format!("can't write {}: {error}", path.display())))?;
-        }
-        let junit = junit.map(|path| (path.into(), Vec::new()));
+    pub(super) fn new(junit: Option<&Path>, config: &Config) -> Result<Self, Stop> {
+        let junit =
+            junit.map(|path| OutputFile::prepare(path, config)).transpose()?.map(|file| (file, Vec::new()));
         Ok(Self { started: Instant::now(), totals: Totals::default(), junit })
     }
 
@@ -88,10 +81,7 @@ impl Summary {
 
     /// Reports, and gives the exit status. `halt` is what kept the batch from doing every item.
     pub(super) fn finish(mut self, halt: Option<Stop>, reporter: &Reporter) -> u8 {
-        let unwritten = self.junit.take().and_then(|(path, cases)| {
-            let error = write_junit(&path, cases).err()?;
-            Some(Stop::Failed(format!("can't write {}: {error}", path.display())))
-        });
+        let unwritten = self.junit.take().and_then(|(file, cases)| write_junit(&file, cases).err());
         let totals = &mut self.totals;
         totals.items = totals.succeeded + totals.failed + totals.missing.len() as u64;
         totals.tokens = totals.usage.tokens();
@@ -143,8 +133,8 @@ pub(super) fn spending(usage: Usage) -> String {
     format!("{} tokens{}", usage.tokens(), cost.unwrap_or_default())
 }
 
-fn write_junit(path: &Path, cases: Vec<Case>) -> io::Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
-    Suite { name: "rune batch", cases }.write(&mut file)?;
-    file.flush()
+fn write_junit(file: &OutputFile, cases: Vec<Case>) -> Result<(), Stop> {
+    let mut xml = Vec::new();
+    Suite { name: "rune batch", cases }.write(&mut xml).map_err(|error| Stop::Failed(error.to_string()))?;
+    file.write(&xml)
 }

@@ -101,8 +101,6 @@ impl Workers<'_> {
     async fn run_item(&self, item: Queued, frontend: &Frontend) -> Row {
         let config = self.places.config_for(&item.id);
         let patch = config.patch.clone();
-        // An earlier try's patch must not pass for this one's.
-        patch.iter().for_each(|stale| drop(std::fs::remove_file(stale)));
         let outcome = match self.template.fill(&item.fields) {
             Ok(prompt) => {
                 let mut task = Task::new(Input::text("the prompt", prompt));

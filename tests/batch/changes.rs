@@ -1,0 +1,67 @@
+//! Items that write: each has its own worktree, and what it changed is kept.
+
+use super::*;
+
+/// Each item appends its name to `log` and answers with what it then sees. `idle` changes nothing, and `bad` fails late.
+fn writer(request: &Request) -> Reply {
+    match (prompt_of(request).as_str(), request.said_by("tool").pop()) {
+        ("idle", _) => say("nothing to do"),
+        (name, None) => sh(&format!("echo '{name}' >> log; cat log; ls")),
+        ("bad", Some(_)) => echo(request),
+        (_, Some(seen)) => say(&seen),
+    }
+}
+
+#[test]
+fn each_items_changes_are_its_own_and_outlive_its_worktree() {
+    on(Host::MAIN, |b| {
+        let _model = b.model_with(writer);
+        write_items(b, ["../A b", "bad", "idle", "last"]);
+        b.commit(&[("log", "start\n")]);
+        batch(b, &["-M", "--allow-command", "*", "--jobs", "1"]).exits(1);
+        let rows = rows(b);
+        assert_eq!(column(&rows, "changed_files"), json!([["log"], ["log"], [], ["log"]]));
+        let seen = rows[3]["answer"].as_str().unwrap();
+        assert!(seen.contains("start\nlast\n") && !seen.contains("out.jsonl"), "{seen}");
+        assert!(rows[2].get("patch_file").is_none() && b.read("log") == "start\n");
+        for row in [&rows[0], &rows[1], &rows[3]] {
+            b.git(&["apply", row["patch_file"].as_str().unwrap()]);
+            assert_eq!(b.read("log"), format!("start\n{}\n", row["id"].as_str().unwrap()));
+            b.git(&["checkout", "log"]);
+        }
+        assert_eq!(b.work.join("out.jsonl.patches").read_dir().unwrap().count(), 3);
+        assert_eq!(b.tmp.read_dir().unwrap().count(), 0);
+    });
+}
+
+#[test]
+fn branches_and_output_folders_are_named_after_the_items() {
+    let mut b = Bench::new();
+    let _model = b.model_with(writer);
+    write_items(&b, ["a", "b", "bad", "c", "src/x.lock"]);
+    b.commit(&[("log", "")]);
+    let places = ["--branch", "fix/", "--output-dir", "each", "--patch", "patches"];
+    batch(&b, &[&["-M", "--allow-command", "*", "--jobs", "5"][..], &places].concat()).exits(1);
+    assert_eq!(column(&rows(&b), "exit_code"), json!([0, 0, 1, 0, 0]));
+    assert_eq!(["a", "b", "c"].map(|id| b.git(&["show", &format!("fix/{id}:log")])), ["a", "b", "c"]);
+    assert_eq!(b.git(&["show", &format!("{}:log", rows(&b)[4]["branch"].as_str().unwrap())]), "src/x.lock");
+    assert_eq!(b.git(&["branch", "--show-current"]), "main");
+    assert!(
+        b.read("patches/bad.patch").contains("+bad") && b.read("each/a/result.json").contains("FinalAnswer")
+    );
+}
+
+#[test]
+fn no_output_goes_through_a_link_in_the_checkout() {
+    for link in ["out.jsonl", "out.jsonl.patches", "report.xml"] {
+        let mut b = Bench::new();
+        let model = b.model_with(writer);
+        write_items(&b, ["a"]);
+        let target = if link.ends_with("patches") { &b.outside } else { &b.secret };
+        std::os::unix::fs::symlink(target, b.work.join(link)).unwrap();
+        assert!(
+            batch(&b, &["-M", "--resume", "--junit", "report.xml"]).exits(2).error().contains("is a link")
+        );
+        assert!(model.requests().is_empty() && b.read(&b.secret) == CANARY);
+    }
+}
