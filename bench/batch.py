@@ -45,7 +45,8 @@ async def measure(rune: Path, items: int, jobs: int, delay: float) -> Cost:
     async with await start_model(delay) as model:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "items").write_text("".join(json.dumps({"id": n, "text": "x" * 2000}) + "\n" for n in range(items)))
+            lines = (json.dumps({"id": n, "text": "x" * 2000}) + "\n" for n in range(items))
+            (folder / "items").write_text("".join(lines))
             url = f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1"
             env = {"PATH": os.environ["PATH"], "HOME": name, "RUNE_BASE_URL": url, "RUNE_MODEL": "scripted"}
             meter = ["time", "--format", "%U %S %M", "--output", "cost"]
@@ -70,7 +71,7 @@ async def main(rune: Path) -> None:
 
     costs = [await measure(rune, count, 32, 0) for count in (1000, 10_000)]
     for count, cost in zip((1000, 10_000), costs):
-        print(f"{count} items of 2 kB, 32 jobs: {cost.seconds:.2f} s, {cost.cpu_seconds:.2f} s of CPU, {cost.peak_mb:.1f} MB")
+        print(f"{count} items, 32 jobs: {cost.seconds:.2f} s, CPU {cost.cpu_seconds:.2f} s, {cost.peak_mb:.1f} MB")
     seconds, cpu_seconds, peak_mb = (large / small for small, large in zip(*costs))
     print(f"  time grows {seconds:.1f} times, and CPU time {cpu_seconds:.1f} (target: 12 or less)")
     print(f"  memory grows {peak_mb:.2f} times (target: 1.3 or less)")
