@@ -7,6 +7,7 @@ mod changes;
 mod compaction;
 mod config;
 mod execute;
+mod extending;
 mod fetch;
 mod file_tools;
 mod gates;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::config::Config;
 use crate::conversation::Conversation;
 use crate::event::{Event, Events};
+use crate::extensions::{Extensions, Places};
 use crate::frontend::Frontend;
 use crate::gate::Gate;
 use crate::interrupt::Interrupt;
@@ -14,6 +15,7 @@ use crate::model::Model;
 use crate::outcome::{Outcome, Stop};
 use crate::prompt::system_prompt;
 use crate::run::Run;
+use crate::skills::Skill;
 use crate::task::{Input, Intake, Task};
 use crate::tools::Workbench;
 use crate::verdict::{self, Answer, Judge, Schema, Verdict};
@@ -23,7 +25,7 @@ pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Int
     let events = frontend.events(&config);
     let converse = |config| async {
         match Agent::with_events(config, events.clone(), frontend) {
-            Ok(mut agent) => agent.run(task, interrupt).await,
+            Ok(agent) => Agent { has_one_turn: true, ..agent }.run(task, interrupt).await,
             Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
         }
     };
@@ -38,7 +40,10 @@ pub struct Agent {
     /// Empty until the conversation is opened, and fixed from then on, as the gate's tools are.
     pub(crate) system: String,
     pub(crate) history: Conversation,
+    pub(crate) extensions: Extensions,
     budget: Option<Arc<Account>>,
+    /// Then the model is not even shown the tools that its skills rule out.
+    has_one_turn: bool,
 }
 
 impl Agent {
@@ -48,15 +53,29 @@ impl Agent {
         Self::with_events(config, events, frontend)
     }
 
-    fn with_events(config: Config, events: Events, frontend: Frontend) -> Result<Self, Stop> {
-        let gate = Gate::new(config, events, &frontend)?;
+    fn with_events(mut config: Config, events: Events, frontend: Frontend) -> Result<Self, Stop> {
+        let places = Places::find(&mut config, &events);
+        let mut gate = Gate::new(config, events, &frontend)?;
         let Workbench { config, events, .. } = &gate.bench;
         let schema = verdict::load_schema(config)?;
-        let (model, budget) = match frontend.shared {
+        let (model, budget) = match frontend.shared.clone() {
             Some(shared) => (shared.model_for(config)?, Some(shared.budget)),
             None => (Arc::new(Model::new(config, events.secrets(), &frontend.connections)?), None),
         };
-        Ok(Self { model, gate, schema, system: String::new(), history: Conversation::default(), budget })
+        let extensions = Extensions::new(&places, &mut gate, &frontend)?;
+        Ok(Self { schema, budget, ..Self::assemble(model, gate, extensions) })
+    }
+
+    pub(crate) fn assemble(model: Arc<Model>, gate: Gate, extensions: Extensions) -> Self {
+        let (system, history) = (String::new(), Conversation::default());
+        Self { model, gate, schema: None, system, history, extensions, budget: None, has_one_turn: false }
+    }
+
+    /// A sub-agent's whole life. Its gate is open already, and its report is for its parent to judge.
+    pub(crate) async fn report_on(mut self, task: String, meter: &mut Meter) -> Result<String, Stop> {
+        self.system = system_prompt(&self);
+        self.history.begin_task(Message::user(task));
+        Run { agent: &mut self, meter, is_repair: false }.until_answered().await
     }
 
     /// Goes on from an earlier conversation.
@@ -75,6 +94,11 @@ impl Agent {
         &self.gate.bench.config
     }
 
+    /// In order of precedence.
+    pub fn skills(&self) -> &[Skill] {
+        self.extensions.skills.all()
+    }
+
     /// Complete once a task has begun.
     pub fn tools(&self) -> &[ToolSpec] {
         self.gate.offered()
@@ -86,16 +110,18 @@ impl Agent {
         let mut outcome = Outcome::blank();
         let mut meter = Meter::start(&bench.config, self.budget.clone());
         let work = limits::until(meter.deadline, async {
+            bench.events.start_trace(&bench.config, &outcome.run_id)?;
             self.begin(task, &outcome.run_id).await?;
+            self.extensions.delegate.iter().for_each(|delegate| delegate.lend(self, &meter));
             self.work(&mut meter).await
         });
         let end = interrupt.guard(work).await.unwrap_or_else(|signal| Err(Stop::Interrupted(signal)));
         self.history.close_open_calls();
 
         outcome.provider = Some(self.model.provider_name());
-        outcome.model = Some(meter.model.unwrap_or_else(|| self.model.name().into()));
+        outcome.model = Some(meter.model.take().unwrap_or_else(|| self.model.name().into()));
         outcome.usage = meter.account.usage();
-        (outcome.steps, outcome.tokens) = (meter.steps, outcome.usage.tokens());
+        (outcome.steps, outcome.tokens) = (meter.all_steps(), outcome.usage.tokens());
         outcome.duration_ms = meter.started.elapsed().as_millis() as u64;
         outcome.sandbox = bench.sandbox.report();
         conclude(outcome, end, &bench.events)
@@ -116,11 +142,15 @@ impl Agent {
     /// Once a conversation: starts what it needs, and fixes its tools and its system prompt.
     async fn open(&mut self) -> Result<(), Stop> {
         self.gate.open().await?;
+        self.extensions.warn_of_unknown_tools(&self.gate);
+        if self.has_one_turn {
+            self.gate.hide_what_is_out_of_scope();
+        }
         let bench = &self.gate.bench;
         if !bench.config.pre_commands.is_empty() || bench.config.verify.is_some() {
             bench.prepare_sandbox().await?;
         }
-        self.system = system_prompt(&self.gate, self.schema.as_ref());
+        self.system = system_prompt(self);
         Ok(())
     }
 
@@ -129,6 +159,7 @@ impl Agent {
         let bench = &self.gate.bench.clone();
         let mut intake = Intake::new(bench);
         let prompt = intake.prompt(task.prompt).await?;
+        let skills = self.extensions.begin_turn(&prompt, &self.gate).await?;
         if self.system.is_empty() {
             self.open().await?;
         }
@@ -142,7 +173,7 @@ impl Agent {
         for line in &bench.config.pre_commands {
             task.context.push(run_pre_command(bench, line).await?);
         }
-        let message = intake.message(&prompt, task.context, task.images).await?;
+        let message = intake.message(&(skills + &prompt), task.context, task.images).await?;
         self.history.begin_task(message);
         Ok(())
     }
@@ -174,5 +205,6 @@ fn conclude(mut outcome: Outcome, end: Result<Answer, Stop>, events: &Events) ->
     outcome.denials = ledger.denials;
     outcome.changed_files = ledger.changed_files.into_iter().collect();
     outcome.warnings = ledger.warnings;
+    events.end_trace(&outcome);
     outcome
 }

@@ -9,6 +9,7 @@ use crate::model::Relay;
 use crate::outcome::Stop;
 use crate::provider::{Client, Delta, ErrorClass, Finish, Initiator, Request};
 use crate::text;
+use crate::trace::Record;
 
 const INSTRUCTIONS: &str = "You write the working notes of an agent whose context is full. From the transcript, \
 write a summary that lets it go on with its task: what it did and found, the files that it read or changed, \
@@ -87,6 +88,7 @@ impl Compactor<'_> {
             }
         };
         meter.spend(reply.usage.unwrap_or_default());
+        self.events.trace(Record::Summary(&reply));
         if reply.turn.text.trim().is_empty() || matches!(reply.finish, Finish::Filtered | Finish::Refused) {
             return Err(Stop::Failed(
                 "the context is full, and the model gave no summary to make room with".into(),

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::embedding::ChatEntry;
 use crate::message::{Image, Message, ToolResult, Turn};
 
 /// Real text has three to four bytes a token.
 const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
+const MAX_COMPACTED_BYTES: usize = 16 << 20;
 
 /// Front ends store this with serde, so a change to its fields or to `Message` needs a new `Format`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,6 +20,9 @@ pub struct Conversation {
     task_at: usize,
     /// The size of the next prompt: the provider's last count, plus an estimate of what came since.
     tokens: u64,
+    /// The latest of what compactions took out, for `search_chat`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    compacted: Vec<ChatEntry>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -30,6 +35,15 @@ enum Format {
 impl Conversation {
     pub(crate) fn messages(&self) -> &[Message] {
         &self.messages
+    }
+
+    /// All that was said, as text, oldest first.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = ChatEntry> {
+        self.compacted.iter().cloned().chain(self.messages.iter().filter_map(ChatEntry::of))
+    }
+
+    pub(crate) fn forget_compacted(&mut self) {
+        self.compacted.clear();
     }
 
     /// About how much of the model's context it fills.
@@ -81,7 +95,12 @@ impl Conversation {
             Some(_) => Message::user(summary),
         };
         self.task_at = self.task_at.checked_sub(cut).map_or(0, |place| place + 1);
-        self.messages.splice(..cut, [first]);
+        self.compacted.extend(self.messages.splice(..cut, [first]).filter_map(|old| ChatEntry::of(&old)));
+        let mut size: usize = self.compacted.iter().map(|entry| entry.text.len()).sum();
+        self.compacted.retain(|entry| {
+            size -= entry.text.len();
+            size + entry.text.len() <= MAX_COMPACTED_BYTES
+        });
         self.forget_signed_reasoning();
         self.tokens = self.messages.iter().map(estimate).sum();
     }

@@ -7,9 +7,11 @@ use rune_sandbox::Denial;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::config::Config;
 use crate::message::Usage;
-use crate::outcome::DenialRecord;
+use crate::outcome::{DenialRecord, Outcome, Stop};
 use crate::secrets::Secrets;
+use crate::trace::{Record, Trace};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -87,6 +89,20 @@ pub enum Event {
     Warning {
         message: String,
     },
+    /// A skill joins the turn.
+    Skill {
+        name: String,
+        folder: String,
+    },
+    /// What a sub-agent does. Its denials, changed files and warnings come as the run's own.
+    Delegated {
+        agent: String,
+        event: Box<Event>,
+    },
+    /// The run's trace is being written to this file.
+    Trace {
+        path: String,
+    },
 }
 
 impl Event {
@@ -105,7 +121,9 @@ impl Event {
             Self::Command { line, output, .. } => vec![line, output],
             Self::Rejected { answer, reason } => vec![answer, reason],
             Self::Denial { record, reason } => vec![&mut record.target, &mut record.fix, reason],
-            Self::FileChanged { path } => vec![path],
+            Self::FileChanged { path } | Self::Trace { path } => vec![path],
+            Self::Skill { name, folder } => vec![name, folder],
+            Self::Delegated { event, .. } => return event.redact(secrets),
             Self::Warning { message } => vec![message],
         };
         texts.into_iter().for_each(|text| secrets.redact_in_place(text));
@@ -129,11 +147,22 @@ pub(crate) struct Events {
     observer: Observer,
     secrets: Secrets,
     ledger: Arc<Mutex<Ledger>>,
+    trace: Arc<Mutex<Option<Trace>>>,
+    /// The sub-agent whose events these are.
+    agent: Option<Arc<str>>,
 }
 
 impl Events {
     pub(crate) fn new(observer: Observer, secrets: Secrets) -> Self {
-        Self { observer, secrets, ledger: Arc::default() }
+        Self { observer, secrets, ledger: Arc::default(), trace: Arc::default(), agent: None }
+    }
+
+    pub(crate) fn of_agent(&self, name: &str) -> Self {
+        Self { agent: Some(name.into()), ..self.clone() }
+    }
+
+    pub(crate) fn is_of_sub_agent(&self) -> bool {
+        self.agent.is_some()
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -152,7 +181,37 @@ impl Events {
             _ => {}
         }
         drop(ledger);
+        self.trace(Record::Event(&event));
+        let is_the_runs =
+            matches!(event, Event::Denial { .. } | Event::FileChanged { .. } | Event::Warning { .. });
+        if let Some(agent) = self.agent.as_deref().filter(|_| !is_the_runs) {
+            event = Event::Delegated { agent: agent.into(), event: Box::new(event) };
+        }
         (self.observer)(&event);
+    }
+
+    pub(crate) fn start_trace(&self, config: &Config, run_id: &str) -> Result<(), Stop> {
+        let trace = Trace::start(config, run_id)?;
+        trace.iter().for_each(|trace| self.emit(Event::Trace { path: trace.path.display().to_string() }));
+        *self.trace.lock().unwrap_or_else(PoisonError::into_inner) = trace;
+        Ok(())
+    }
+
+    /// A trace that can't be written any more ends with a warning, and the run goes on.
+    pub(crate) fn trace(&self, record: Record<'_>) {
+        let mut slot = self.trace.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(trace) = slot.as_mut() else { return };
+        if let Err(error) = trace.add(record, self.agent.as_deref(), &self.secrets) {
+            let warning = format!("the trace {} ends early: {error}", trace.path.display());
+            *slot = None;
+            drop(slot);
+            self.warn(warning);
+        }
+    }
+
+    pub(crate) fn end_trace(&self, outcome: &Outcome) {
+        self.trace(Record::Result(outcome));
+        *self.trace.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     pub(crate) fn warn(&self, message: impl Into<String>) {

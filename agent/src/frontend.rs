@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::config::Config;
+use crate::embedding::ChatArchive;
 use crate::event::{Event, Events, Observer};
 use crate::gate::Approver;
 use crate::provider::Connections;
@@ -22,6 +23,8 @@ pub struct Frontend {
     pub connections: Connections,
     /// For runs with the same settings. Unset, a run has a budget of its own.
     pub shared: Option<Shared>,
+    /// Stored chat for `search_chat`, beside the conversation's own.
+    pub chat: Option<Arc<dyn ChatArchive>>,
 }
 
 impl Frontend {
@@ -33,6 +36,7 @@ impl Frontend {
             tools: Vec::new(),
             connections: Connections::default(),
             shared: None,
+            chat: None,
         }
     }
 

@@ -12,6 +12,7 @@ use crate::event::{Event, Events};
 use crate::frontend::Frontend;
 use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Stop;
+use crate::scope::{self, Narrowing, Scope};
 use crate::text;
 use crate::tools::{self, Access, AnyTool, Effect, Output, Prepared, ToolError, Workbench};
 
@@ -23,11 +24,12 @@ pub trait Approver: Send + Sync {
     async fn approve(&self, tool: &str, subject: &str, denial: &Denial) -> bool;
 }
 
+#[derive(Clone)]
 pub(crate) struct Gate {
     pub(crate) bench: Workbench,
     /// With nobody to ask, the answer is no, at once.
     approver: Option<Arc<dyn Approver>>,
-    tools: Vec<(String, Box<dyn AnyTool>)>,
+    tools: Vec<(String, Arc<dyn AnyTool>)>,
     offered: Vec<ToolSpec>,
 }
 
@@ -50,7 +52,7 @@ impl Gate {
     pub(crate) fn new(config: Config, events: Events, frontend: &Frontend) -> Result<Self, Stop> {
         let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
         sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
-        let bench = Workbench { config: Arc::new(config), sandbox, events };
+        let bench = Workbench { config: Arc::new(config), sandbox, events, scope: Scope::default() };
         let mut gate =
             Self { bench, approver: frontend.approver.clone(), tools: Vec::new(), offered: Vec::new() };
         tools::built_in().into_iter().for_each(|tool| gate.add(tool));
@@ -75,13 +77,36 @@ impl Gate {
         if self.bench.config.policy.offers(tool.name()).is_ok() {
             self.offered.push(tool.spec());
         }
-        self.tools.push((tool.name().to_owned(), tool));
+        self.tools.push((tool.name().to_owned(), tool.into()));
     }
 
     /// Takes a tool away as if it had never been there.
     pub(crate) fn withdraw(&mut self, name: &str) {
         self.offered.retain(|tool| tool.name != name);
         self.tools.retain(|(tool, _)| tool != name);
+    }
+
+    /// The same tools and checks over another bench, for a sub-agent.
+    pub(crate) fn fork(&self, bench: Workbench) -> Self {
+        Self { bench, ..self.clone() }
+    }
+
+    /// Holds the turn to the tools of the `[agents.NAME]` that the settings were made for.
+    pub(crate) fn narrow_to_agent(&self) {
+        if let Some((name, agent)) = self.bench.config.agent() {
+            let (source, allow) = (format!("[agents.{name}]"), agent.allowed_tools.clone());
+            self.bench.scope.narrow(Narrowing { source, allow, deny: Vec::new() });
+        }
+    }
+
+    /// Only for a conversation of one turn, before its first request.
+    pub(crate) fn hide_what_is_out_of_scope(&mut self) {
+        self.offered.retain(|tool| self.bench.scope.check(&tool.name).is_ok());
+    }
+
+    /// Whether a skill's entry names any tool, offered or not.
+    pub(crate) fn has_tool_like(&self, entry: &str) -> bool {
+        self.tools.iter().any(|(tool, _)| scope::names(entry, tool))
     }
 
     pub(crate) fn is_attended(&self) -> bool {
@@ -111,7 +136,9 @@ impl Gate {
 
     /// Neighbouring calls that only read run side by side. Every other call runs alone, in order.
     pub(crate) async fn run_all(&self, calls: &[ToolCall]) -> Round {
-        let mut pending = calls.iter().map(|call| Pending { call, prepared: self.prepare(call) }).peekable();
+        let pending: Vec<_> =
+            calls.iter().map(|call| Pending { call, prepared: self.prepare(call) }).collect();
+        let mut pending = pending.into_iter().peekable();
         let mut round = Round::default();
         while let Some(first) = pending.next() {
             let may_share = first.only_reads();
@@ -186,6 +213,8 @@ impl Gate {
     }
 
     async fn admit(&self, tool: &str, call: Prepared<'_>) -> Result<Output, ToolError> {
+        self.bench.scope.check(tool).map_err(ToolError::Denied)?;
+        self.prefer_built_in(&call.access)?;
         if let Err(denial) = self.check(&call.access) {
             match self.approver.as_ref().filter(|_| self.bench.config.policy.mode == Mode::Confirm) {
                 Some(approver) if approver.approve(tool, &call.access.subject(), &denial).await => {}
@@ -195,6 +224,18 @@ impl Gate {
         call.work.await
     }
 
+    /// No denial: the model loses nothing by it.
+    fn prefer_built_in(&self, access: &Access) -> Result<(), ToolError> {
+        let Workbench { config, scope, .. } = &self.bench;
+        let can_search = || self.offers("search_files") && scope.check("search_files").is_ok();
+        match (config.force_builtin_tools, access) {
+            (Some(true), Access::Execute(line)) if can_search() && tools::is_bare_search(line) => {
+                Err(ToolError::Failed("not run: use search_files to search in files".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Paths and hosts are judged again where they are opened, which is the check that counts.
     fn check(&self, access: &Access) -> Result<(), Denial> {
         let sandbox = &self.bench.sandbox;
@@ -202,7 +243,7 @@ impl Gate {
             Access::Read(path) => sandbox.check_path(path, PathAccess::Read),
             Access::Write(path) => sandbox.check_path(path, PathAccess::Write),
             Access::Execute(line) => sandbox.check_line(line),
-            Access::Fetch(_) | Access::Outside { .. } | Access::EndRun => Ok(()),
+            Access::Fetch(_) | Access::Outside { .. } | Access::Own(_) | Access::EndRun => Ok(()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a run has spent, and when that ends it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -42,14 +43,23 @@ impl Account {
     }
 }
 
+/// What the agents of one run count together.
+#[derive(Default)]
+struct Tally {
+    steps: AtomicU64,
+    unpriced: AtomicBool,
+}
+
 pub(crate) struct Meter {
     pub(crate) started: Instant,
     pub(crate) deadline: Option<Instant>,
+    /// This agent's own, and the most that a sub-agent may take.
     pub(crate) steps: u64,
+    own_max_steps: u64,
     pub(crate) account: Arc<Account>,
     /// The model that gave the latest reply.
     pub(crate) model: Option<String>,
-    unpriced: bool,
+    tally: Arc<Tally>,
     calls: Streak,
     /// Whole steps, since the same two parallel calls over and over never repeat one by one.
     rounds: Streak,
@@ -64,15 +74,40 @@ impl Meter {
             steps: 0,
             account: Account::under(budget),
             model: None,
-            unpriced: false,
+            own_max_steps: 0,
+            tally: Arc::default(),
             calls: Streak::default(),
             rounds: Streak::default(),
         }
     }
 
+    /// A meter for a sub-agent, whose steps, tokens, cost and time are this run's too.
+    pub(crate) fn branch(&self, own_max_steps: u64) -> Self {
+        Self {
+            steps: 0,
+            own_max_steps,
+            account: self.account.clone(),
+            model: None,
+            tally: self.tally.clone(),
+            calls: Streak::default(),
+            rounds: Streak::default(),
+            ..*self
+        }
+    }
+
+    pub(crate) fn count_step(&mut self) {
+        self.steps += 1;
+        self.tally.steps.fetch_add(1, Relaxed);
+    }
+
+    /// With those of sub-agents.
+    pub(crate) fn all_steps(&self) -> u64 {
+        self.tally.steps.load(Relaxed)
+    }
+
     pub(crate) fn spend(&mut self, usage: Usage) {
         self.account.spend(usage);
-        self.unpriced |= usage.cost_usd.is_none();
+        self.tally.unpriced.fetch_or(usage.cost_usd.is_none(), Relaxed);
     }
 
     pub(crate) fn note_calls(&mut self, calls: &[ToolCall], results: &[ToolResult]) {
@@ -88,12 +123,18 @@ impl Meter {
     /// Whether the model may be asked again.
     pub(crate) fn check(&self, config: &Config) -> Result<(), Stop> {
         let usage = self.account.topmost_usage();
-        let (steps, tokens, cost) = (self.steps, usage.tokens(), usage.cost_usd.unwrap_or(0.0));
+        let (steps, tokens, cost) = (self.all_steps(), usage.tokens(), usage.cost_usd.unwrap_or(0.0));
         let stop = |limit, message| Err(Stop::Limit(limit, message));
         if config.max_steps > 0 && steps >= config.max_steps {
             return stop(
                 Limit::Steps,
                 format!("MaxSteps: no answer within the limit of {steps}; raise --max-steps"),
+            );
+        }
+        if self.own_max_steps > 0 && self.steps >= self.own_max_steps {
+            return stop(
+                Limit::Steps,
+                format!("MaxSteps: no report within its `max_steps` of {}", self.steps),
             );
         }
         if config.token_budget > 0 && tokens >= config.token_budget {
@@ -110,7 +151,7 @@ impl Meter {
                 format!("CostLimit: spent ${cost:.4} of ${most}; raise --max-cost-usd"),
             );
         }
-        if config.max_cost_usd > 0.0 && self.unpriced {
+        if config.max_cost_usd > 0.0 && self.tally.unpriced.load(Relaxed) {
             return Err(Stop::Failed("can't hold the run to `max_cost_usd`: a reply came with no cost, and with no usage or price to work one out from".into()));
         }
         if self.calls.length.max(self.rounds.length) >= MAX_REPEATS {

@@ -74,6 +74,13 @@ impl Log {
                 self.note(&format!("compacted {messages_before} messages into {messages_after}"));
             }
             Event::Warning { message } => self.warn(message),
+            Event::Skill { name, folder } => self.note(&format!("skill {name} from {folder}")),
+            Event::Trace { path } => self.note(&format!("trace in {path}")),
+            Event::Delegated { agent, event } => match &**event {
+                Event::Step { step } => self.write(QUIET, "step ", &format!("{step} of the agent {agent}")),
+                Event::Reply { text, .. } => self.quote(text),
+                other => self.event(other),
+            },
             _ => {}
         }
     }
@@ -144,7 +151,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// The first line and the last few, each shortened.
-fn preview(text: &str) -> String {
+pub(crate) fn preview(text: &str) -> String {
     let total = text.lines().count();
     let mut lines = text.lines().map(|line| shorten(line.trim_end(), LINE_BYTES));
     let mut shown: Vec<_> = lines.next().into_iter().collect();

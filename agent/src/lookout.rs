@@ -25,7 +25,7 @@ impl Lookout {
     pub fn new(config: Config, observer: Observer) -> Result<Self, Stop> {
         let events = Events::new(observer, Secrets::known_to(&config));
         let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
-        Ok(Self { bench: Workbench { config: Arc::new(config), sandbox, events } })
+        Ok(Self { bench: Workbench { config: Arc::new(config), sandbox, events, scope: Default::default() } })
     }
 
     /// A page as `fetch_url` shows it.
@@ -46,7 +46,7 @@ impl Lookout {
 
     /// The standard output of one of the user's own shell lines, run in the sandbox with these variables.
     pub async fn output(&self, line: &str, env: Vec<(String, String)>) -> Result<Vec<u8>, Stop> {
-        let Workbench { config, sandbox, events } = &self.bench;
+        let Workbench { config, sandbox, events, .. } = &self.bench;
         self.bench.prepare_sandbox().await?;
         let timeout = Some(Duration::from_secs(config.timeout_secs));
         let streams = Streams::Capture { limit: MAX_BYTES };

@@ -5,6 +5,7 @@ use crate::event::{Event, Events};
 use crate::provider::{Client, Connections, Delta, ErrorClass, ProviderError, Reply, Request};
 use crate::recording::{Recorder, Replay};
 use crate::secrets::Secrets;
+use crate::trace::Record;
 
 pub(crate) struct Model {
     source: Source,
@@ -50,6 +51,7 @@ impl Model {
 
     pub(crate) async fn ask(&self, request: Request<'_>, events: &Events) -> Result<Reply, ProviderError> {
         let fatal = |message| ProviderError { class: ErrorClass::Fatal, message };
+        events.trace(Record::Request { request: &request, model: request.model.unwrap_or(self.name()) });
         let mut relay = Relay::new(events);
         let reply = match &self.source {
             Source::Live(client) => client.ask(request, &mut |delta| relay.pass(delta)).await?,

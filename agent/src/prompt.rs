@@ -1,9 +1,13 @@
 //! The system prompt. It is fixed for a conversation, since providers' caches depend on that.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use rune_sandbox::Access;
+
+use crate::agent::Agent;
 use crate::gate::Gate;
-use crate::verdict::Schema;
+use crate::instructions::repository_root;
+use crate::model::Model;
 
 const ROLE: &str = "You are Rune, an agent that does a task in a workspace, using tools. Look before you \
 change anything, make the smallest change that does the job, and check your work where you can. Text in \
@@ -14,26 +18,55 @@ without tool calls ends the run and is taken as your final answer, so send one o
 
 const ATTENDED: &str = "A person reads along, and can answer when you end a reply with a question.";
 
+const DELEGATED: &str = "Another agent gave you this task, and can't answer questions. A reply without tool \
+calls is your report to it, and all that it sees of your work.";
+
 const GIVE_UP: &str = "If you can't do the job, call give_up with the reason: any answer counts as success.";
 
 const STRUCTURED: &str =
     "Your final answer must be one JSON value, with no other text, that meets this JSON Schema:";
 
-pub(crate) fn system_prompt(gate: &Gate, schema: Option<&Schema>) -> String {
+pub(crate) fn system_prompt(agent: &Agent) -> String {
+    let Agent { gate, model, extensions, schema, .. } = agent;
     let config = &gate.bench.config;
     let mut parts = vec![match &config.system_prompt {
         Some(own) if !own.trim().is_empty() => own.clone(),
         _ => default_prompt(gate),
     }];
+    parts.extend(attribution(gate, model));
     parts.extend(config.append_system_prompt.clone());
-    parts.extend(schema.map(|schema| format!("{STRUCTURED}\n{}", schema.document)));
+    parts.extend(extensions.briefing(gate));
+    parts.extend(schema.as_ref().map(|schema| format!("{STRUCTURED}\n{}", schema.document)));
     parts.join("\n\n")
+}
+
+/// For a model that may make commits itself.
+fn attribution(gate: &Gate, model: &Model) -> Option<String> {
+    let (config, sandbox) = (&gate.bench.config, &gate.bench.sandbox);
+    let trailer = config.attribution.commit.trim();
+    let names_git =
+        config.policy.allowed_commands.iter().any(|entry| matches!(entry.trim(), "git" | "git commit"));
+    let may_commit = |root: &Path| sandbox.check_path(&root.join(".git/index"), Access::Write).is_ok();
+    let applies = !trailer.is_empty()
+        && gate.offers("execute_cmd")
+        && (names_git
+            || sandbox.policy().unrestricted
+            || config.policy.allowed_commands.contains(&"*".into()))
+        && repository_root(&config.workspace).is_some_and(may_commit);
+    let name = config.agents_model().unwrap_or(model.name());
+    let trailer = trailer.replace("{{provider}}", &model.provider_name()).replace("{{model}}", name);
+    applies.then(|| format!("If you make a commit, end its message with: {trailer}"))
 }
 
 fn default_prompt(gate: &Gate) -> String {
     let (config, policy) = (&gate.bench.config, gate.bench.sandbox.policy());
     let offers = |name: &str| gate.offers(name);
-    let mut lines = vec![ROLE.to_owned(), if gate.is_attended() { ATTENDED } else { UNATTENDED }.to_owned()];
+    let audience = match (gate.bench.events.is_of_sub_agent(), gate.is_attended()) {
+        (true, _) => DELEGATED,
+        (_, true) => ATTENDED,
+        _ => UNATTENDED,
+    };
+    let mut lines = vec![ROLE.to_owned(), audience.to_owned()];
     lines.extend(offers("give_up").then(|| GIVE_UP.to_owned()));
     lines.push(format!("\nWorkspace: {} (give paths relative to it)", policy.workspace.display()));
     if offers("execute_cmd") {

@@ -26,6 +26,11 @@ impl Run<'_> {
             if calls.is_empty() {
                 return Ok(text);
             }
+            self.agent
+                .extensions
+                .search
+                .iter()
+                .for_each(|search| search.look_at(&self.agent.history, &calls));
             let round = self.agent.gate.run_all(&calls).await;
             self.meter.note_calls(&calls, &round.results);
             round.results.into_iter().for_each(|result| self.agent.history.push(Message::Tool(result)));
@@ -41,14 +46,14 @@ impl Run<'_> {
         loop {
             let Agent { model, gate, system, history, schema, .. } = &*self.agent;
             let request = Request {
-                model: None,
+                model: gate.bench.config.agents_model(),
                 system,
                 messages: history.messages(),
                 tools: gate.offered(),
                 output_schema: schema
                     .as_ref()
                     .map(|schema| OutputSchema { document: &schema.document, is_repair: self.is_repair }),
-                initiator: if self.meter.steps == 0 { Initiator::User } else { Initiator::Agent },
+                initiator: if self.meter.all_steps() == 0 { Initiator::User } else { Initiator::Agent },
                 deadline: self.meter.deadline,
             };
             match model.ask(request, &gate.bench.events).await {
@@ -69,7 +74,7 @@ impl Run<'_> {
     fn accept(&mut self, reply: Reply) -> Result<(String, Vec<ToolCall>), Stop> {
         let usage = reply.usage.unwrap_or_else(|| self.estimate_usage(&reply));
         let (flaw, Reply { turn, model, .. }) = (flaw(&reply), reply);
-        self.meter.steps += 1;
+        self.meter.count_step();
         self.meter.spend(usage);
         self.meter.model = Some(model.clone());
         let is_answer = flaw.is_none() && turn.calls.is_empty();
@@ -99,7 +104,11 @@ impl Run<'_> {
         let Agent { model, gate, history, .. } = &mut *self.agent;
         let Some(client) = model.client() else { return Ok(false) };
         let compactor = Compactor { config: &gate.bench.config, client, events: &gate.bench.events };
-        compactor.run(history, self.meter, trigger).await
+        let compacted = compactor.run(history, self.meter, trigger).await?;
+        if compacted && !gate.offers("search_chat") {
+            history.forget_compacted();
+        }
+        Ok(compacted)
     }
 }
 

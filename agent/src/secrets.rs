@@ -58,6 +58,7 @@ impl Secrets {
     pub(crate) fn known_to(config: &Config) -> Self {
         let secrets = Self::default();
         config.api_key.iter().chain(&config.origins.secrets).for_each(|key| secrets.add(key.expose()));
+        config.embedding.api_key.iter().for_each(|key| secrets.add(key.expose()));
         for (name, value) in std::env::vars_os() {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
                 && names_a_secret(name)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{batch, demo, doctor, init, login, resource, review, run, sandbox};
+use crate::{batch, demo, doctor, init, login, resource, review, run, sandbox, trace};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -40,6 +40,8 @@ pub(crate) enum Command {
     Demo(Box<demo::Args>),
     /// Run one command under the policy, with no model
     Sandbox(Box<sandbox::Args>),
+    /// Print a trace as a timeline
+    Trace(trace::Args),
     /// Show what this host can enforce
     Doctor(doctor::Args),
     /// Choose a provider and a model, and save them

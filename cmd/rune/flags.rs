@@ -81,6 +81,18 @@ pub(crate) struct ModelFlags {
     /// Add to the system prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     append_system_prompt: Option<String>,
+    /// Don't add AGENTS.md files to the system prompt
+    #[arg(long)]
+    no_agents_md: bool,
+    /// Load these skills, as +NAME in the prompt does
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    skills: Vec<String>,
+    /// Look for skills here first [default: ./skills]
+    #[arg(long, value_name = "DIR")]
+    skills_dir: Option<String>,
+    /// Write a trace of the run in this folder [default: .rune/traces]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = "true")]
+    trace: Option<String>,
     /// Save the model's replies in this file
     #[arg(long, value_name = "FILE")]
     record: Option<String>,
@@ -103,6 +115,10 @@ impl Flags for ModelFlags {
             "openrouter_zdr": self.openrouter_zdr,
             "system_prompt": self.system_prompt,
             "append_system_prompt": self.append_system_prompt,
+            "no_agents_md": self.no_agents_md,
+            "preload_skills": self.skills,
+            "skills_dir": self.skills_dir,
+            "trace": self.trace,
             "record": self.record,
             "replay": self.replay,
         })

@@ -13,6 +13,7 @@ mod resource;
 mod review;
 mod run;
 mod sandbox;
+mod trace;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -52,6 +53,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Resource(step)) => resource::main(step).await?,
+        Some(Command::Trace(args)) => trace::main(&args),
         Some(Command::Doctor(args)) => doctor::main(args).await?,
         Some(Command::Init(args)) => attend(init::main(*args)).await?,
         Some(Command::Login(args)) => attend(login::main(args)).await?,

@@ -43,6 +43,7 @@ impl Plan {
         if !policy.unrestricted {
             plan.add_standard_rules();
             plan.add_named_rules(policy);
+            plan.add_references(policy);
             plan.protect(policy);
         }
         Ok(plan)
@@ -83,6 +84,19 @@ impl Plan {
         }
         policy.secret_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Secret));
         policy.denied_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Denied));
+    }
+
+    fn add_references(&mut self, policy: &Policy) {
+        for (real, links) in policy.reference_paths.iter().map(|path| resolve_with_links(path)) {
+            if self
+                .rules
+                .rule(&real)
+                .is_none_or(|rule| rule.level < Level::Read && rule.origin != Origin::Denied)
+                && !links.iter().any(|link| link.starts_with(&self.workspace))
+            {
+                self.rules.add(&real, Level::Read, Origin::Implied);
+            }
+        }
     }
 
     fn protect(&mut self, policy: &Policy) {

@@ -13,8 +13,11 @@ pub(super) fn layers() -> Result<Vec<Layer>, ConfigError> {
         // CI systems pass an empty string for a value that nobody gave.
         let Some(value) = std::env::var_os(&name).filter(|value| !value.is_empty()) else { continue };
         let text = value.to_str().ok_or_else(|| ConfigError(format!("{name} is not valid UTF-8")))?;
+        // The variable goes with the flag `--skills`, which names skills, while the key lists folders.
+        let (key, is_list) =
+            if key == "skills" { ("preload_skills", true) } else { (&*key, default.is_array()) };
         let mut layer = Layer::empty(name);
-        layer.set(&key, if default.is_array() { comma_list(text) } else { text.into() })?;
+        layer.set(key, if is_list { comma_list(text) } else { text.into() })?;
         layers.push(layer);
     }
     Ok(layers)

@@ -37,6 +37,12 @@ pub(super) fn parse_toml(text: &str) -> Result<Value, String> {
     })
 }
 
+/// As for TOML, the message quotes no line. The parser has limits of its own on depth and aliases.
+pub(crate) fn parse_yaml(text: &str) -> Result<Value, String> {
+    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| format!("not valid YAML: {error}"))
+}
+
 /// Whether any table in the file holds a credential.
 pub(super) fn holds_secret(values: &Value) -> bool {
     match values {

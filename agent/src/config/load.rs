@@ -28,6 +28,9 @@ impl Config {
         let mut config = Self::from_layers(files.layers.iter().chain(&upper))?;
         config.workspace = trusted.workspace;
         config.origins = files.origins;
+        let rune_home = std::env::var_os("RUNE_HOME").filter(|path| !path.is_empty());
+        config.origins.rune_home =
+            rune_home.and_then(|path| std::path::absolute(expand_home(path.as_ref())).ok());
         config.origins.files.extend(Self::user_file());
         config.origins.files.extend(WORKSPACE_FILES.map(|name| config.workspace.join(name)));
         Ok(config)
@@ -118,6 +121,8 @@ impl Files {
         self.origins
             .untrusted_denials
             .extend(denied.filter(|path| !trusted.policy.denied_paths.contains(path)));
+        self.origins.workspace_named_agents_file |=
+            kept.get("agents_file").is_some_and(|name| *name != trusted.agents_file);
         self.layers.push(kept);
         self.origins.warnings.extend(warning);
         Ok(())
@@ -130,7 +135,7 @@ pub(super) fn named(by_flag: Option<&Path>) -> Option<PathBuf> {
     by_flag.map(Path::to_path_buf).or(from_env).map(|path| expand_home(&path))
 }
 
-fn expand_home(path: &Path) -> PathBuf {
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),

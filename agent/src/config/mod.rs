@@ -6,6 +6,7 @@
 mod changes;
 mod edit;
 mod env;
+mod extend;
 mod file;
 mod layer;
 pub(crate) mod lenient;
@@ -21,8 +22,10 @@ use serde::{Deserialize, Serialize};
 
 pub use changes::{Attribution, ReviewConfig, Severity};
 pub use edit::ConfigFile;
-pub(crate) use file::read_text;
+pub use extend::{AgentConfig, EmbeddingConfig, Traces};
+pub(crate) use file::{parse_yaml, read_text};
 pub use layer::Layer;
+pub(crate) use load::expand_home;
 pub use policy::{Mode, PolicyConfig};
 pub use provider::{CopilotConfig, Price};
 
@@ -56,6 +59,19 @@ pub struct Config {
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
     pub pre_commands: Vec<String>,
+
+    /// Empty for none.
+    pub agents_file: String,
+    pub no_agents_md: bool,
+    /// Searched for skills before the folders of `skills`.
+    pub skills_dir: Option<PathBuf>,
+    /// Folders to search for skills. Unset, the usual ones.
+    pub skills: Option<Vec<PathBuf>>,
+    pub preload_skills: Vec<String>,
+    pub embedding: EmbeddingConfig,
+    pub agents: BTreeMap<String, AgentConfig>,
+    /// Unset counts as false, and leaves a front end free to ask.
+    pub force_builtin_tools: Option<bool>,
 
     /// The path of a JSON Schema, or the schema itself as JSON text.
     pub output_schema: Option<String>,
@@ -98,6 +114,8 @@ pub struct Config {
     pub log_level: LogLevel,
     pub record: Option<PathBuf>,
     pub replay: Option<PathBuf>,
+    pub trace: Traces,
+    pub audit_enabled: bool,
 
     #[serde(skip)]
     pub(crate) origins: Origins,
@@ -110,6 +128,12 @@ pub(crate) struct Origins {
     /// Every place that a later run would read settings from, present or not.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) files_with_keys: Vec<PathBuf>,
+    /// Instructions and skills, which are readable wherever they lie.
+    pub(crate) reference_paths: Vec<PathBuf>,
+    pub(crate) workspace_named_agents_file: bool,
+    pub(crate) rune_home: Option<PathBuf>,
+    /// Set by [`Config::as_agent`].
+    pub(crate) agent: Option<String>,
     /// Credentials among a front end's own settings.
     pub(crate) secrets: Vec<Secret>,
     /// The denied paths that only the workspace's own, untrusted file names.
@@ -117,6 +141,7 @@ pub(crate) struct Origins {
 }
 
 impl Default for Config {
+    #[expect(clippy::too_many_lines, reason = "a line for each setting")]
     fn default() -> Self {
         Self {
             provider: None,
@@ -134,6 +159,14 @@ impl Default for Config {
             system_prompt: None,
             append_system_prompt: None,
             pre_commands: Vec::new(),
+            agents_file: "AGENTS.md".into(),
+            no_agents_md: false,
+            skills_dir: None,
+            skills: None,
+            preload_skills: Vec::new(),
+            embedding: EmbeddingConfig { enabled: false, ..EmbeddingConfig::default() },
+            agents: BTreeMap::new(),
+            force_builtin_tools: None,
             output_schema: None,
             fail_if: None,
             fail_on_denial: false,
@@ -167,6 +200,8 @@ impl Default for Config {
             log_level: LogLevel::Error,
             record: None,
             replay: None,
+            trace: Traces::Off,
+            audit_enabled: false,
             origins: Origins::default(),
         }
     }
@@ -234,7 +269,7 @@ impl Config {
         if self.max_cost_usd < 0.0 {
             return Err("`max_cost_usd` can't be negative".into());
         }
-        Ok(())
+        self.check_extensions()
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::extend::stays_inside;
 use super::layer::lookup;
 use super::{Config, ConfigError, Layer};
 
@@ -18,6 +19,10 @@ enum Rule {
     /// A switch that may only be set this way.
     Only(bool),
     Mode,
+    /// Folders that must lie in the workspace.
+    Inside,
+    /// A list or a table that may only gain entries.
+    Additions,
     /// A list of grants that may only lose entries.
     Grants(Kind),
 }
@@ -36,6 +41,9 @@ fn rule_for(key: &str) -> Option<Rule> {
     Some(match key {
         "model" | "thinking" | "system_prompt" | "append_system_prompt" | "log_level" => Rule::Harmless,
         "models" => Rule::Harmless,
+        "agents_file" | "no_agents_md" | "force_builtin_tools" => Rule::Harmless,
+        "skills" | "skills_dir" => Rule::Inside,
+        "preload_skills" | "agents" => Rule::Additions,
         "compact_threshold" | "compact_keep_last" | "max_line_bytes" | "policy.denied_paths" => {
             Rule::Harmless
         }
@@ -78,6 +86,10 @@ pub(super) fn narrow(layer: &Layer, trusted: &Config) -> Result<(Layer, Option<S
             Some(Rule::OptionalCeiling) => or_unlimited(new) <= or_unlimited(old),
             Some(Rule::Only(flag)) => new == flag || new == old,
             Some(Rule::Mode) => wanted.policy.mode <= trusted.policy.mode,
+            Some(Rule::Inside) => {
+                entries(new).into_iter().chain(new.as_str()).all(|path| stays_inside(path.as_ref()))
+            }
+            Some(Rule::Additions) => only_adds(new, old),
             Some(Rule::Grants(kind)) => {
                 let (list, whole) = narrow_list(kind, new, old, trusted);
                 kept.set(&key, list)?;
@@ -103,6 +115,14 @@ fn keys(layer: &Layer) -> Vec<String> {
     let names = |table: Option<&Value>| table.and_then(Value::as_object).cloned().into_iter().flatten();
     let top = names(Some(layer.values())).map(|(key, _)| key).filter(|key| key != "policy");
     top.chain(names(layer.get("policy")).map(|(key, _)| format!("policy.{key}"))).collect()
+}
+
+/// A list replaces the one below it, while a table is merged into it.
+fn only_adds(new: &Value, old: &Value) -> bool {
+    match old.as_object() {
+        Some(table) => table.keys().all(|name| new.get(name).is_none()),
+        None => entries(old).iter().all(|entry| entries(new).contains(entry)),
+    }
 }
 
 fn or_unlimited(limit: &Value) -> f64 {

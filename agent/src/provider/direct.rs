@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
+use serde_json::Value;
 
 use super::endpoint::{Endpoint, secret_header};
 use super::listing::chat_models;
@@ -81,6 +82,11 @@ impl Provider for Direct {
             ));
         }
         Ok(answer)
+    }
+
+    async fn post(&self, path: &[String], body: &Value, _: &Secrets) -> Result<Value, ProviderError> {
+        let url = join(&self.endpoint.base, path.iter().map(String::as_str));
+        self.transport.post(url, &self.headers, body).await
     }
 
     async fn models(&self, _: &Secrets) -> Result<Vec<String>, ProviderError> {

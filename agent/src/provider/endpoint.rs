@@ -20,7 +20,7 @@ const HOSTED: [ProviderKind; 5] = [
 
 impl ProviderKind {
     /// The provider that issues keys like this one.
-    fn of_key(key: &Secret) -> Option<Self> {
+    pub(super) fn of_key(key: &Secret) -> Option<Self> {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.expose().starts_with(prefix));
         [
             (Self::Anthropic, starts(&["sk-ant-"])),

@@ -4,6 +4,7 @@ mod catalog;
 mod client;
 mod copilot;
 mod direct;
+mod embed;
 mod endpoint;
 mod failure;
 mod listing;
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 
 pub(crate) use client::Client;
 pub use copilot::{CopilotLogin, LoginError};
+pub(crate) use embed::Embedder;
 pub use listing::{check_provider, list_models};
 pub use service::Connections;
 
@@ -41,6 +43,9 @@ trait Provider: Send + Sync {
     ) -> Result<wire::Answer, ProviderError>;
 
     async fn models(&self, secrets: &Secrets) -> Result<Vec<String>, ProviderError>;
+
+    /// One attempt at a request that is JSON both ways, under the API's base address.
+    async fn post(&self, path: &[String], body: &Value, secrets: &Secrets) -> Result<Value, ProviderError>;
 
     fn context_window(&self, _model: &str) -> Option<u64> {
         None

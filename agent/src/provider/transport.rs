@@ -92,6 +92,16 @@ impl Transport {
         Ok(answer)
     }
 
+    pub(super) async fn post(
+        &self,
+        url: Url,
+        headers: &HeaderMap,
+        body: &Value,
+    ) -> Result<Value, ProviderError> {
+        let request = self.http.post(url).headers(headers.clone()).header(CONTENT_TYPE, "application/json");
+        self.json(request.body(body.to_string())).await
+    }
+
     /// Fetches a small JSON document.
     pub(super) async fn json(&self, request: RequestBuilder) -> Result<Value, ProviderError> {
         let response = self.send(request.header(ACCEPT, "application/json")).await?;

@@ -10,6 +10,7 @@ use super::{Output, ToolError};
 use crate::config::Config;
 use crate::event::Events;
 use crate::outcome::Stop;
+use crate::scope::Scope;
 use crate::secrets::Secrets;
 
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub(crate) struct Workbench {
     pub(crate) config: Arc<Config>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) events: Events,
+    pub(crate) scope: Scope,
 }
 
 impl Workbench {

@@ -1,5 +1,6 @@
 //! What a tool is, and the built-in ones.
 
+mod bare_search;
 mod bench;
 mod edit;
 mod execute;
@@ -21,6 +22,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) use bare_search::is_bare_search;
 pub(crate) use bench::Workbench;
 pub use json::JsonTool;
 pub use walk::workspace_files;
@@ -60,7 +62,7 @@ pub(crate) trait Tool: Send + Sync {
     ) -> impl Future<Output = Result<Output, ToolError>> + Send;
 }
 
-fn object_of(call: &ToolCall) -> Result<Value, String> {
+pub(crate) fn object_of(call: &ToolCall) -> Result<Value, String> {
     call.parse_arguments().map_err(|error| format!("they must be a JSON object: {error}"))
 }
 
@@ -74,6 +76,8 @@ pub(crate) enum Access {
     Outside {
         only_reads: bool,
     },
+    /// The conversation's own business, such as a skill or a sub-agent.
+    Own(String),
     EndRun,
 }
 
@@ -81,7 +85,7 @@ impl Access {
     pub(crate) fn subject(&self) -> String {
         match self {
             Self::Read(path) | Self::Write(path) => path.display().to_string(),
-            Self::Execute(text) | Self::Fetch(text) => text.clone(),
+            Self::Execute(text) | Self::Fetch(text) | Self::Own(text) => text.clone(),
             Self::Outside { .. } | Self::EndRun => String::new(),
         }
     }

@@ -131,6 +131,14 @@ impl Provider for Copilot {
         Err(advise(error))
     }
 
+    async fn post(&self, path: &[String], body: &Value, secrets: &Secrets) -> Result<Value, ProviderError> {
+        let session = self.sessions.current(&self.transport, None).await.map_err(advise)?;
+        secrets.add(session.token.expose());
+        self.transport
+            .post(join(&session.base, path.iter().map(String::as_str)), &session.headers, body)
+            .await
+    }
+
     async fn models(&self, secrets: &Secrets) -> Result<Vec<String>, ProviderError> {
         let session = self.sessions.current(&self.transport, None).await.map_err(advise)?;
         secrets.add(session.token.expose());

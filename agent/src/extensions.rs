@@ -1,0 +1,122 @@
+//! Joins instructions, skills, the search of the chat and sub-agents to a conversation.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::config::Config;
+use crate::delegate::Delegate;
+use crate::embedding::{self, SearchChat};
+use crate::event::{Event, Events};
+use crate::frontend::Frontend;
+use crate::gate::Gate;
+use crate::instructions;
+use crate::outcome::Stop;
+use crate::provider::Embedder;
+use crate::scope::{self, Narrowing};
+use crate::skills::{self, LoadSkill, Skill, Skills};
+use crate::tools::{Tool, Workbench};
+
+/// Where instructions and skills lie. The sandbox must know before it is made.
+pub(crate) struct Places {
+    instructions: Vec<PathBuf>,
+    skills: Vec<PathBuf>,
+}
+
+impl Places {
+    /// Also makes them readable under `config`.
+    pub(crate) fn find(config: &mut Config, events: &Events) -> Self {
+        let instructions = instructions::find(config);
+        let skills = skills::folders(config, |warning| events.warn(warning));
+        config.origins.reference_paths =
+            instructions::to_grant(&instructions, config).chain(skills.clone()).collect();
+        Self { instructions, skills }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Extensions {
+    pub(crate) skills: Arc<Skills>,
+    pub(crate) search: Option<SearchChat>,
+    pub(crate) delegate: Option<Delegate>,
+    /// The instructions and the preloaded skills, as parts of the system prompt.
+    standing: Vec<String>,
+    embedder: Option<Arc<Embedder>>,
+}
+
+impl Extensions {
+    /// Reads the files now, so that a model can't rewrite its own instructions, and adds the tools to `gate`.
+    pub(crate) fn new(places: &Places, gate: &mut Gate, frontend: &Frontend) -> Result<Self, Stop> {
+        let bench = &gate.bench.clone();
+        let config = &bench.config;
+        let skills = Arc::new(Skills::read(&places.skills, bench));
+        let mut standing = Vec::from_iter(instructions::read(&places.instructions, bench));
+        standing.extend(skills.preloaded(config)?.into_iter().map(Skill::block));
+        let embeds = config.embedding.enabled && config.replay.is_none();
+        let embedder =
+            embeds.then(|| Embedder::new(config, bench.secrets(), &frontend.connections).map(Arc::new));
+        let embedder = embedder.transpose()?;
+
+        // A short unattended run has no past to search, so there the tool must be asked for.
+        let is_listed =
+            config.policy.allowed_tools.iter().flatten().any(|entry| scope::names(entry, SearchChat::NAME));
+        let searches = is_listed || config.embedding.enabled || gate.is_attended() || frontend.chat.is_some();
+        let search = searches.then(|| SearchChat::new(embedder.clone(), frontend.chat.clone()));
+        let delegate = (!config.agents.is_empty()).then(|| Delegate::new(&config.agents));
+        if skills.on_offer().next().is_some() {
+            gate.add(Box::new(LoadSkill(skills.clone())));
+        }
+        search.iter().for_each(|tool| gate.add(Box::new(tool.clone())));
+        delegate.iter().for_each(|tool| gate.add(Box::new(tool.clone())));
+        Ok(Self { skills, search, delegate, standing, embedder })
+    }
+
+    pub(crate) fn for_sub_agent(&self) -> Self {
+        Self { search: None, delegate: None, ..self.clone() }
+    }
+
+    /// What is added to any system prompt.
+    pub(crate) fn briefing(&self, gate: &Gate) -> impl Iterator<Item = String> {
+        self.standing.iter().cloned().chain(gate.offers(LoadSkill::NAME).then(|| self.skills.catalog()))
+    }
+
+    /// Narrows the tools for a new turn, and gives the skills that go before its prompt.
+    pub(crate) async fn begin_turn(&self, prompt: &str, gate: &Gate) -> Result<String, Stop> {
+        let bench = &gate.bench;
+        bench.scope.reset();
+        gate.narrow_to_agent();
+        let preloaded = self.skills.preloaded(&bench.config)?;
+        let mut chosen = self.skills.mentioned(prompt)?;
+        if let Some(embedder) = self.embedder.as_ref().filter(|_| chosen.is_empty() && preloaded.is_empty()) {
+            match embedding::pick_skills(embedder, &self.skills, prompt, &bench.config.embedding).await {
+                Ok(picked) => chosen = picked,
+                Err(error) => bench.events.warn(format!("no skill is picked, as embedding failed: {error}")),
+            }
+        }
+        chosen.retain(|skill| preloaded.iter().all(|other| other.name != skill.name));
+        for skill in preloaded.iter().chain(&chosen) {
+            bench.use_skill(skill);
+        }
+        Ok(chosen.iter().map(|skill| skill.block() + "\n\n").collect())
+    }
+
+    /// A slip in `tools_deny` would leave a tool on in silence.
+    pub(crate) fn warn_of_unknown_tools(&self, gate: &Gate) {
+        for Narrowing { source, deny, .. } in self.skills.all().iter().map(|skill| &skill.narrowing) {
+            let is_own = |entry: &str| ["load_skill", "search_chat", "delegate"].contains(&entry);
+            for entry in deny.iter().filter(|entry| !is_own(entry) && !gate.has_tool_like(entry)) {
+                gate.bench
+                    .events
+                    .warn(format!("`tools_deny` in {source} names `{entry}`, which is no tool here"));
+            }
+        }
+    }
+}
+
+impl Workbench {
+    /// Holds the rest of this turn to the skill's tools.
+    pub(crate) fn use_skill(&self, skill: &Skill) {
+        self.scope.narrow(skill.narrowing.clone());
+        self.events
+            .emit(Event::Skill { name: skill.name.clone(), folder: skill.folder.display().to_string() });
+    }
+}

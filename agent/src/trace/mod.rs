@@ -1,0 +1,159 @@
+//! Traces: one JSON Lines file a run, written as it goes. A header, then the events with the requests
+//! between them, then the result. A request holds only what is new, so the file grows in step with the run.
+
+mod timeline;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use timeline::write_timeline;
+
+use crate::config::{Config, Traces, expand_home};
+use crate::event::Event;
+use crate::message::{Message, ToolSpec};
+use crate::outcome::{Outcome, Stop};
+use crate::provider::{Reply, Request};
+use crate::secrets::Secrets;
+
+const VERSION: u64 = 1;
+const USUAL_FOLDER: [&str; 2] = [".rune", "traces"];
+/// Traces get uploaded, so what merely looks like a credential goes too. This runs on JSON text.
+const LOOKS_SECRET: &str =
+    r"(\\[nrt]|[^A-Za-z0-9])(?:sk-|gh[pousr]_|github_pat_|AIza|Bearer )[A-Za-z0-9_.~+/=-]{16,}";
+
+/// What a trace holds.
+pub(crate) enum Record<'a> {
+    Event(&'a Event),
+    Request {
+        request: &'a Request<'a>,
+        model: &'a str,
+    },
+    /// The reply to a request for a compaction.
+    Summary(&'a Reply),
+    Result(&'a Outcome),
+}
+
+pub(crate) struct Trace {
+    pub(crate) path: PathBuf,
+    file: File,
+    started: Instant,
+    audits: bool,
+    looks_secret: Regex,
+    /// The agents whose system prompt and tools are in the file.
+    introduced: HashSet<Option<String>>,
+}
+
+#[derive(Serialize)]
+struct RequestLine<'a> {
+    model: &'a str,
+    messages: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a [ToolSpec]>,
+    /// What the user's side said since the last reply. Replies and tool results have lines of their own.
+    said: Vec<String>,
+}
+
+impl Trace {
+    /// `None` if the settings ask for no trace.
+    pub(crate) fn start(config: &Config, run_id: &str) -> Result<Option<Self>, Stop> {
+        let (folder, made) = match &config.trace {
+            Traces::Off if !config.audit_enabled => return Ok(None),
+            Traces::In(folder) => (expand_home(folder), fs::create_dir_all(expand_home(folder))),
+            Traces::On | Traces::Off => {
+                (config.workspace.join(USUAL_FOLDER.join("/")), make_usual_folder(&config.workspace))
+            }
+        };
+        let trace = made.and_then(|()| Self::create(folder.join(format!("{run_id}.jsonl")), config, run_id));
+        trace
+            .map(Some)
+            .map_err(|error| Stop::Usage(format!("can't write a trace in {}: {error}", folder.display())))
+    }
+
+    fn create(path: PathBuf, config: &Config, run_id: &str) -> io::Result<Self> {
+        let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
+        let header = json!({
+            "rune_trace": VERSION,
+            "rune_version": env!("CARGO_PKG_VERSION"),
+            "run_id": run_id,
+            "started_at": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        });
+        file.write_all(format!("{header}\n").as_bytes())?;
+        let looks_secret = Regex::new(LOOKS_SECRET).map_err(io::Error::other)?;
+        let (started, audits) = (Instant::now(), config.audit_enabled);
+        Ok(Self { path, file, started, audits, looks_secret, introduced: HashSet::new() })
+    }
+
+    /// One whole line in one write, so that a kill can't lose it.
+    pub(crate) fn add(
+        &mut self,
+        record: Record<'_>,
+        agent: Option<&str>,
+        secrets: &Secrets,
+    ) -> io::Result<()> {
+        let (kind, mut fields) = match record {
+            Record::Event(Event::TextDelta { .. } | Event::ThinkingDelta { .. }) => return Ok(()),
+            Record::Event(event) => ("", json!(event)),
+            Record::Request { request, model } => {
+                ("request", json!(self.request_line(request, model, agent)))
+            }
+            Record::Summary(Reply { turn, model, usage, .. }) => {
+                ("summary", json!({"text": turn.text, "model": model, "usage": usage}))
+            }
+            Record::Result(outcome) => ("result", json!(outcome)),
+        };
+        let mut line = json!({"at_ms": self.started.elapsed().as_millis() as u64, "type": kind});
+        if let (Some(line), Some(fields)) = (line.as_object_mut(), fields.as_object_mut()) {
+            line.extend(agent.map(|name| ("agent".into(), Value::from(name))));
+            line.append(fields);
+            line.retain(|key, _| key != "usage" || self.audits || kind == "result");
+        }
+        secrets.redact_json(&mut line);
+        self.file.write_all(self.looks_secret.replace_all(&format!("{line}\n"), "${1}[redacted]").as_bytes())
+    }
+
+    fn request_line<'a>(
+        &mut self,
+        request: &Request<'a>,
+        model: &'a str,
+        agent: Option<&str>,
+    ) -> RequestLine<'a> {
+        let is_first = self.introduced.insert(agent.map(Into::into));
+        let latest = request.messages.iter().rev().map_while(|message| match message {
+            Message::User { text, images } => Some(format!("{text}{}", "\n[an image]".repeat(images.len()))),
+            _ => None,
+        });
+        let mut said: Vec<String> = latest.collect();
+        said.reverse();
+        let (system, tools) = is_first.then_some((request.system, request.tools)).unzip();
+        RequestLine { model, messages: request.messages.len(), system, tools, said }
+    }
+}
+
+/// Follows no link, since whoever wrote the checkout chose where it leads. Git is told to pass the folder over.
+fn make_usual_folder(workspace: &Path) -> io::Result<()> {
+    let mut folder = workspace.to_owned();
+    for name in USUAL_FOLDER {
+        folder.push(name);
+        if folder.is_symlink() {
+            return Err(io::Error::other(format!(
+                "{} is a link; name a folder with --trace",
+                folder.display()
+            )));
+        }
+    }
+    fs::create_dir_all(&folder)?;
+    match File::create_new(folder.join(".gitignore")) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        file => file?.write_all(b"*\n"),
+    }
+}
