@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn answer(findings: &[(&str, i64, &str)]) -> Reply {
-    let finding = |&(file, line, severity): &(&str, i64, &str)| json!({"file": file, "line": line, "severity": severity, "title": "Bad <&>", "body": "See [x](y)."});
+    let finding = |&(file, line, severity): &(&str, i64, &str)| json!({"file": file, "line": line, "severity": severity, "title": "Bad <&>", "body": "See [x](y) {0}."});
     say(&json!({"summary": "Read.", "findings": findings.iter().map(finding).collect::<Vec<_>>()})
         .to_string())
 }
@@ -52,6 +52,7 @@ fn findings_gate_by_severity_and_fill_both_reports() {
     assert_eq!(b.read("out/result.json"), run.out);
     let results = &sarif(&b)["results"];
     assert_eq!([&results[0]["level"], &results[1]["level"]], ["warning", "note"]);
+    assert_eq!(results[0]["message"]["text"], "Bad <&>\n\nSee [x] (y) {{0}}.");
     let place = json!({"artifactLocation": {"uri": "app/a%20b.py"}, "region": {"startLine": 1}});
     assert_eq!(results[1]["locations"][0]["physicalLocation"], place);
     assert!(b.read("r.xml").contains(r#"tests="3" failures="1" errors="0""#));

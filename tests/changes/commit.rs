@@ -28,7 +28,9 @@ fn a_branch_is_new_and_takes_the_users_message_and_name() {
     run_line(&mut b, "echo 2 > a", &["--branch", "fix/a", "--commit", "Raise a"]).exits(0);
     assert_eq!(b.git(&["log", "-1", "--format=%an|%D|%B"]), "Build|HEAD -> fix/a|Raise a");
     assert_eq!([b.git(&["show", "main:a"]), b.git(&["status", "--short"])], ["1", ""]);
-    for (name, reason) in [("main", "exists already"), ("a..b", "no valid name")] {
+    for (name, reason) in
+        [("main", "exists already"), ("a..b", "no valid name"), ("fix", "beside"), ("main/a", "beside")]
+    {
         assert!(run_line(&mut b, "false", &["--branch", name]).exits(2).error().contains(reason));
     }
 }

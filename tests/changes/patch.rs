@@ -144,3 +144,16 @@ fn a_run_that_cannot_write_says_so_and_a_bad_path_costs_no_call() {
     assert!(model.requests().is_empty());
     assert!(b.rune(&["--patch", "p"]).exits(0).err.contains("pass -M") && b.read("p").is_empty());
 }
+
+#[test]
+fn a_snapshot_gives_the_diff_since_then_with_chosen_context() {
+    let b = Bench::new();
+    b.commit(&[("a", "1\n2\n3\n")]);
+    let mut config = rune_agent::Config::default();
+    config.workspace = b.work.clone();
+    let snapshot = rune_agent::Snapshot::take(&config).unwrap();
+    assert_eq!(snapshot.diff(3).unwrap(), "");
+    b.write("a", "1\nx\n3\n");
+    assert!(snapshot.diff(1).unwrap().ends_with("@@\n 1\n-2\n+x\n 3\n"));
+    assert!(snapshot.diff(0).unwrap().ends_with("@@ -2 +2 @@\n-2\n+x\n"));
+}

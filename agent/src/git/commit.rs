@@ -30,6 +30,12 @@ pub(super) fn check(repo: &Repo, config: &Config) -> Result<()> {
     if repo.git.find_reference(&full).is_ok() && (config.worktree || !is_current) {
         return refuse(format!("the branch `{name}` exists already"));
     }
+    // A ref is a file, so `fix` and `fix/a` can't both exist.
+    for other in repo.git.references_glob("refs/heads/*")?.names().flatten() {
+        if other != full && (Path::new(other).starts_with(&full) || Path::new(&full).starts_with(other)) {
+            return refuse(format!("the branch `{name}` can't exist beside {other}"));
+        }
+    }
     Ok(())
 }
 

@@ -92,9 +92,9 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-/// Even in plain text, SARIF reads `[text](target)` as a link.
+/// Even in plain text, SARIF reads `[text](target)` as a link, and `{0}` as a placeholder.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "] (")})
+    json!({"text": text.replace("](", "] (").replace('{', "{{").replace('}', "}}")})
 }
 
 fn uri(path: &str) -> String {
