@@ -157,3 +157,11 @@ fn a_snapshot_gives_the_diff_since_then_with_chosen_context() {
     assert!(snapshot.diff(1).unwrap().ends_with("@@\n 1\n-2\n+x\n 3\n"));
     assert!(snapshot.diff(0).unwrap().ends_with("@@ -2 +2 @@\n-2\n+x\n"));
 }
+
+#[test]
+fn a_wide_tree_is_walked_whole() {
+    let mut b = Bench::new();
+    let names: Vec<_> = (100..170).map(|n| format!("{n}/in/a")).collect();
+    b.commit(&names.iter().map(|name| (name.as_str(), "1\n")).collect::<Vec<_>>());
+    assert_eq!(patch_of(&mut b, "sed -i s/1/2/ */in/a", &[]).0, json!(names));
+}

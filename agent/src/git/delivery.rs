@@ -111,10 +111,11 @@ fn finish(
     // The file tools also know of what the snapshot passes over: ignored files, and those outside.
     let files = &mut outcome.changed_files;
     files.retain(|path| {
-        !changes.seen.contains(std::ffi::OsStr::new(path)) && snapshot.root.join(path).exists()
+        !snapshot.files.contains_key(std::ffi::OsStr::new(path)) && snapshot.root.join(path).exists()
     });
     files.extend(changes.list.iter().map(|change| change.path.to_string_lossy().into_owned()));
     files.sort_unstable();
+    files.dedup();
     if wants_patch(config) {
         let rendered = patch::render(&changes, patch::Style::ToApply);
         *patch = rendered.map_err(|error| Stop::Failed(format!("can't make the patch: {error}")))?;

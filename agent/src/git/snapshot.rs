@@ -71,8 +71,6 @@ pub(super) struct Changes<'a> {
     pub(super) repo: Option<Repo>,
     /// In order of path.
     pub(super) list: Vec<Change>,
-    /// Every file that was compared.
-    pub(super) seen: HashSet<OsString>,
 }
 
 impl Snapshot {
@@ -129,29 +127,33 @@ impl Snapshot {
     }
 
     pub(super) fn changes(&self, cancel: &Cancel) -> Result<Changes<'_>> {
-        let decided = |path: &OsStr| match self.files.contains_key(path) || self.pinned.contains(path) {
+        let (files, pinned, ignored) = (&self.files, &self.pinned, &self.ignored);
+        let decided = |path: &OsStr| match files.contains_key(path) || pinned.contains(path) {
             true => Some(true),
-            false => self.ignored.contains(path).then_some(false),
+            false => ignored.contains(path).then_some(false),
         };
         let now = walk(&self.root, &self.rules, decided, cancel)?.files;
-        let (mut suspects, mut seen) = (Vec::new(), HashSet::with_capacity(now.len()));
-        for (path, stamp) in now {
-            let old = self.files.get(&path);
-            if old.is_none_or(|(old, _)| *old != stamp) {
+        let (mut suspects, mut survivors) = (Vec::new(), 0);
+        for (path, stamp) in &now {
+            let old = self.files.get(path);
+            survivors += usize::from(old.is_some());
+            if old.is_none_or(|(old, _)| old != stamp) {
                 let before = old.map(|(old, content)| (old.mode, *content));
-                suspects.push(Change { path: path.clone().into(), before, after: Some(stamp) });
+                suspects.push(Change { path: path.into(), before, after: Some(*stamp) });
             }
-            seen.insert(path);
         }
-        for (path, (old, content)) in self.files.iter().filter(|(path, _)| !seen.contains(*path)) {
-            suspects.push(Change { path: path.into(), before: Some((old.mode, *content)), after: None });
+        if survivors < self.files.len() {
+            let present: HashSet<_> = now.iter().map(|(path, _)| path).collect();
+            for (path, (old, content)) in self.files.iter().filter(|(path, _)| !present.contains(path)) {
+                suspects.push(Change { path: path.into(), before: Some((old.mode, *content)), after: None });
+            }
         }
         suspects.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
 
         // Opened afresh, since the run could write to it.
         let wanted = self.has_repo && !suspects.is_empty();
         let repo = wanted.then(|| Repo::around(&self.sandbox).ok()).flatten().flatten();
-        let mut changes = Changes { snapshot: self, repo, list: Vec::new(), seen };
+        let mut changes = Changes { snapshot: self, repo, list: Vec::new() };
         for change in suspects {
             cancel.check()?;
             let is_same = change.before.is_some()

@@ -5,6 +5,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use git2::FileMode;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -12,6 +13,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::{Cancel, Result, refuse};
 
 const MAX_ENTRIES: usize = 1_000_000;
+const MAX_THREADS: usize = 4;
+const MIN_FOLDERS_A_THREAD: usize = 16;
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
@@ -98,23 +101,66 @@ pub(super) struct Listing {
     pub(super) ignored: Vec<OsString>,
 }
 
+/// A folder yet to be read, the rules around it, and whether they ignore it.
+type Pending = (PathBuf, Rules, bool);
+
 /// `decided` may say whether a path is listed, whatever the rules say.
 pub(super) fn walk(
     root: &Path,
     rules: &Rules,
-    decided: impl Fn(&OsStr) -> Option<bool>,
+    decided: impl Fn(&OsStr) -> Option<bool> + Sync,
     cancel: &Cancel,
 ) -> Result<Listing> {
-    let mut listing = Listing::default();
-    let mut pending = vec![(PathBuf::new(), rules.clone(), false)];
-    while let Some((folder, mut rules, all_ignored)) = pending.pop() {
-        cancel.check()?;
-        let real = root.join(&folder);
+    let read_all = |folders: &[Pending]| -> Result<(Listing, Vec<Pending>)> {
+        let (mut listing, mut below) = (Listing::default(), Vec::new());
+        for folder in folders {
+            cancel.check()?;
+            below.extend(listing.read(root, folder, &decided)?);
+        }
+        Ok((listing, below))
+    };
+    let threads = thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS));
+    let (mut whole, mut level) = (Listing::default(), vec![(PathBuf::new(), rules.clone(), false)]);
+    // One depth at a time. Nearly all the time goes to `stat`, so a wide level is shared among threads.
+    while !level.is_empty() {
+        let mut shares = level.chunks(level.len().div_ceil(threads).max(MIN_FOLDERS_A_THREAD));
+        let own = shares.next().unwrap_or_default();
+        let parts = thread::scope(|scope| {
+            let start = |share| thread::Builder::new().spawn_scoped(scope, move || read_all(share));
+            let others: Vec<_> = shares.map(start).collect();
+            let mut parts = vec![read_all(own)?];
+            for other in others {
+                parts.push(other?.join().or_else(|_| refuse("a thread failed"))??);
+            }
+            Result::<_>::Ok(parts)
+        })?;
+        level.clear();
+        for (part, below) in parts {
+            whole.files.extend(part.files);
+            whole.folders.extend(part.folders);
+            whole.ignored.extend(part.ignored);
+            level.extend(below);
+        }
+        whole.check_size()?;
+    }
+    Ok(whole)
+}
+
+impl Listing {
+    /// Adds one folder's entries, and returns the folders among them.
+    fn read(
+        &mut self,
+        root: &Path,
+        pending: &Pending,
+        decided: impl Fn(&OsStr) -> Option<bool>,
+    ) -> Result<Vec<Pending>> {
+        let (folder, mut rules, all_ignored) = pending.clone();
+        let (real, mut below) = (root.join(&folder), Vec::new());
         if KERNEL_FOLDERS.iter().any(|name| real == Path::new(name)) {
-            continue;
+            return Ok(below);
         }
         // Git, too, goes on past a folder that it may not read.
-        let Ok(entries) = fs::read_dir(&real) else { continue };
+        let Ok(entries) = fs::read_dir(&real) else { return Ok(below) };
         rules.add(&rules.prefix.join(&folder), &real.join(".gitignore"));
         for entry in entries {
             let entry = entry?;
@@ -125,21 +171,26 @@ pub(super) fn walk(
             let path = folder.join(name);
             let is_ignored = || all_ignored || rules.ignore(&path, kind.is_dir());
             if !decided(path.as_os_str()).unwrap_or_else(|| !is_ignored()) {
-                listing.ignored.push(path.into());
+                self.ignored.push(path.into());
             } else if kind.is_dir() {
-                pending.push((path.clone(), rules.clone(), is_ignored()));
-                listing.folders.push(path.into());
+                below.push((path.clone(), rules.clone(), is_ignored()));
+                self.folders.push(path.into());
             } else if let Ok(found) = entry.metadata()
                 && (found.is_file() || found.is_symlink())
             {
-                listing.files.push((path.into(), Stamp::of(&found)));
+                self.files.push((path.into(), Stamp::of(&found)));
             }
-            if listing.files.len() + listing.folders.len() > MAX_ENTRIES {
-                return refuse("the workspace holds more than a million files that git doesn't ignore");
-            }
+            self.check_size()?;
         }
+        Ok(below)
     }
-    Ok(listing)
+
+    fn check_size(&self) -> Result<()> {
+        if self.files.len() + self.folders.len() > MAX_ENTRIES {
+            return refuse("the workspace holds more than a million files that git doesn't ignore");
+        }
+        Ok(())
+    }
 }
 
 /// The text of a small regular file. Anything else, a link included, counts as empty.
