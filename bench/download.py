@@ -56,7 +56,11 @@ def measure(prefix: list[str], flags: list[str], address: str, megabytes: int) -
 
 def compare(rune: str, address: str, megabytes: int) -> bool:
     sandbox = [rune, "sandbox", "--allow-command", "curl", "--allow-domain", address, "--timeout-secs", "600", "--"]
-    ways = {"direct": ([], []), "plain proxy": (sandbox, []), "CONNECT": (sandbox, ["--proxytunnel"])}
+    ways: dict[str, tuple[list[str], list[str]]] = {
+        "direct": ([], []),
+        "plain proxy": (sandbox, []),
+        "CONNECT": (sandbox, ["--proxytunnel"]),
+    }
     rounds = [{name: measure(*way, address, megabytes) for name, way in ways.items()} for _ in range(ROUNDS)]
     rates = {name: statistics.median(samples[name].mb_per_second for samples in rounds) for name in ways}
     for name, rate in rates.items():
