@@ -44,7 +44,7 @@ pub struct Request {
 
 impl Request {
     pub fn read(step: Step, input: impl Read) -> Result<Self, Stop> {
-        let Wire { source, params, version } = read_wire(input).map_err(|problem| {
+        let Wire { mut source, params, version } = read_wire(input).map_err(|problem| {
             let example = r#"{"source": {"prompt": "Hello"}}"#;
             Stop::Usage(format!("stdin must hold Concourse's request, such as {example}: {problem}"))
         })?;
@@ -52,6 +52,10 @@ impl Request {
             Step::Check => (Job::Check(Version::given(version)?), Value::Null),
             Step::Get => {
                 let version = Version::given(version)?.unwrap_or_else(Version::latest);
+                // Only a run uses these, and compiling them would take longer than all the rest of a get.
+                if let Some(source) = source.as_object_mut().filter(|_| version.field("data").is_some()) {
+                    source.retain(|key, _| !["fail_if", "version_on"].contains(&key.as_str()));
+                }
                 (Job::Get(version, GetParams::read(params)?), Value::Null)
             }
             Step::Put => (Job::Put, params),

@@ -1,7 +1,7 @@
 //! The core's advice names flags and variables. A pipeline has only keys.
 
 /// Those that take a value end in a space, and come before their bare forms.
-const KEYS: [(&str, &str); 17] = [
+const KEYS: &[(&str, &str)] = &[
     ("--allow-command ", "policy.allowed_commands: "),
     ("--allow-domain ", "policy.allowed_domains: "),
     ("--allow-tool ", "policy.allowed_tools: "),
@@ -11,13 +11,15 @@ const KEYS: [(&str, &str); 17] = [
     ("--pass-env ", "policy.pass_env: "),
     ("pass --allow-missing ", "set policy.allow_missing: "),
     (" --allow-missing ", ", "),
-    ("--max-steps", "`max_steps`"),
-    ("--token-budget", "`token_budget`"),
-    ("--max-cost-usd", "`max_cost_usd`"),
-    ("--deadline-secs", "`deadline_secs`"),
-    ("--base-url", "`base_url`"),
-    ("--model", "`model`"),
-    ("RUNE_API_KEY", "`source.api_key`"),
+    (" (policy.allow_missing)", ""),
+    ("raise --max-steps", "raise `max_steps`"),
+    ("raise --token-budget", "raise `token_budget`"),
+    ("raise --max-cost-usd", "raise `max_cost_usd`"),
+    ("raise --deadline-secs", "raise `deadline_secs`"),
+    ("only --base-url", "only `base_url`"),
+    ("with --model", "with `model`"),
+    ("pass --model", "set `model`"),
+    ("set RUNE_API_KEY", "set `source.api_key`"),
     (", or run `rune init`", ""),
 ];
 

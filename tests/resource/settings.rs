@@ -90,4 +90,7 @@ fn the_sources_pre_commands_go_with_the_sources_prompt() {
     assert!(saw_output());
     fails(put(&bench, &source, json!({"pre_commands": ["exit 3"]})), 1, &["exit status 3"]);
     assert_eq!(model.requests().len(), 3);
+
+    put_version(&bench, &super::source(&model, json!({"pre_commands": ["echo $((6 * 7))"]})));
+    assert!(saw_output(), "with no prompt beside them, they are a default for puts");
 }

@@ -73,10 +73,10 @@ impl Settings {
         if let Some(key) = SOURCE_KEYS.iter().find(|key| !params[key].is_null()) {
             return Err(ConfigError(format!("params: `{key}` belongs in `source`, which every step sees")));
         }
+        let source_key = source["api_key"].as_str().map(Secret::new);
         let (mut source, mut lower) = place("source", source)?;
         let (params, mut upper) = place("params", params)?;
         let own: SourceKeys = source.split_off(&SOURCE_KEYS)?;
-        let source_key = Config::from_layers([&source])?.api_key;
         let mut config = Config::from_layers([&source, &params])?;
 
         let keys = [own.encryption_key, source_key].into_iter().flatten();
@@ -89,8 +89,8 @@ impl Settings {
         }
 
         let (source_prompt, own_prompt) = (lower.take_prompt("source")?, upper.take_prompt("params")?);
-        // The source's pre-commands gather material for the source's prompt, and for no other.
-        let inherited = lower.pre_commands.filter(|_| own_prompt.is_none());
+        // Beside a prompt, the source's pre-commands gather material for that prompt alone.
+        let inherited = lower.pre_commands.filter(|_| own_prompt.is_none() || source_prompt.is_none());
         config.pre_commands = upper.pre_commands.or(inherited).unwrap_or_default();
         Ok(Self {
             config,
