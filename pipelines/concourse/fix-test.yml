@@ -27,12 +27,17 @@ jobs:
             RUNE_API_KEY: ((api-key))
             RUNE_MODEL: ((model))
           run:
-            path: bash
+            path: rune
             args:
-              - -c
-              - |
-                rune -p "./test.sh fails. Fix the code, not the test." --no-stdin --json --yes \
-                  -C repo -M --allow-command ./test.sh --verify ./test.sh --max-steps 40 > result/result.json
+              - --prompt=./test.sh fails. Fix the code, not the test.
+              - --no-stdin
+              - --workspace=repo
+              - --mount-rw
+              - --allow-command=./test.sh
+              - --verify=./test.sh
+              - --max-steps=40
+              # Gets response.txt, result.json and changes.patch.
+              - --output-dir=result
       - task: show
         config:
           platform: linux
@@ -42,4 +47,4 @@ jobs:
             - name: result
           run:
             path: bash
-            args: [-c, cat result/result.json && git -C repo diff]
+            args: [-c, cat result/response.txt result/changes.patch && git -C repo status --short]

@@ -90,16 +90,16 @@ fn a_change_that_leaves_the_answer_alone_is_paid_for_once() {
 #[test]
 fn a_watched_branch_gives_the_model_its_commits() {
     let (bench, model) = (Bench::new(), Server::scripted([say("one"), say("two")]));
-    let repo = bench.work.join("it's a repo");
-    commit(&bench, &repo, "a.txt", "a", "Begin");
+    let repo = &bench.work;
+    bench.commit(&[("a.txt", "a")]);
     let branch = |name: &str| {
         watching(&model, json!({"git": repo, "branch": name}), json!({"allowed_paths_ro": [repo]}))
     };
     let one = first(&bench, &branch("main"));
     assert_eq!((versions(&bench, &branch("main"), &one).len(), model.requests().len()), (1, 1));
-    commit(&bench, &repo, "parser.c", "b", "Mend the parser");
+    bench.commit(&[("parser.c", "b")]);
     assert_eq!(versions(&bench, &branch("main"), &one).len(), 2);
-    assert!(["Mend the parser", "parser.c"].iter().all(|words| model.last().body.contains(words)));
+    assert!(["test@example.com", "parser.c"].iter().all(|words| model.last().body.contains(words)));
     fails(check(&bench, &branch("mian"), &one), 1, &["no refs/heads/mian"]);
 }
 
@@ -107,8 +107,8 @@ fn a_watched_branch_gives_the_model_its_commits() {
 fn a_repository_is_watched_over_http_through_the_proxy() {
     on(Host::MAIN, |bench| {
         let (repo, model) = (bench.work.clone(), Server::scripted([say("one")]));
-        commit(bench, &repo, "a.txt", "a", "Begin here");
-        assert!(bench.program("git").arg("update-server-info").status().unwrap().success());
+        bench.commit(&[("first.txt", "a")]);
+        bench.git(&["update-server-info"]);
         let site = Server::start(move |request| {
             let file = fs::read(repo.join(".git").join(request.path[1..].split('?').next().unwrap()));
             file.map_or_else(|_| fail(404, Value::Null), |bytes| page("text/plain", bytes))
@@ -117,7 +117,7 @@ fn a_repository_is_watched_over_http_through_the_proxy() {
         let run =
             check(bench, &watching(&model, entry, json!({"allowed_domains": [site.address]})), &Value::Null);
         assert!(!run.exits(0).err.contains(CANARY));
-        assert!(model.last().body.contains("Begin here") && !model.last().body.contains(CANARY));
+        assert!(model.last().body.contains("first.txt") && !model.last().body.contains(CANARY));
     });
 }
 

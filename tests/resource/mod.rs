@@ -73,19 +73,3 @@ fn noise(bytes: usize) -> String {
     let digest = |n: usize| ring::digest::digest(&ring::digest::SHA256, &n.to_be_bytes()).as_ref().to_vec();
     (0..).flat_map(digest).take(bytes).map(|byte| char::from(b'0' + byte % 64)).collect()
 }
-
-/// Writes a file in the repository `folder`, and commits it.
-fn commit(bench: &Bench, folder: &Path, file: &str, content: &str, message: &str) {
-    bench.write(folder.join(file), content);
-    let line = r#"git init -qb main && git add -A && git -c user.name=T -c user.email=t@example.com commit -qm "$0""#;
-    assert!(
-        bench
-            .program("sh")
-            .args(["-c", line, message])
-            .current_dir(folder)
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-}

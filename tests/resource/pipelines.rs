@@ -23,7 +23,7 @@ fn the_digest_follows_the_changelog() {
 fn the_review_reaches_a_later_step_or_fails_the_build() {
     on(Host::MAIN, |bench| {
         bench.set_env("BUILD_NAME", "7");
-        commit(bench, &bench.work, "main.c", "int marker;", "Add a marker");
+        bench.commit(&[("main.c", "int marker;")]);
         let [fine, bad] =
             [false, true].map(|blocking| json!({"blocking": blocking, "summary": "Seen."}).to_string());
         let model = Server::scripted([call("read_file", json!({"path": "main.c"})), say(&fine), say(&bad)]);
@@ -32,7 +32,7 @@ fn the_review_reaches_a_later_step_or_fails_the_build() {
         concourse.check("review");
         assert_eq!(concourse.build("review").exits(0).out, fine);
         assert!(model.results()[0].contains("int marker;"));
-        assert!(["Add a marker", "build 7 of"].iter().all(|words| model.last().body.contains(words)));
+        assert!(["+int marker;", "build 7 of"].iter().all(|words| model.last().body.contains(words)));
         fails(concourse.build("review"), 4, &[&bad]);
     });
 }
@@ -42,13 +42,13 @@ fn the_task_hands_on_its_fix() {
     on(Host::MAIN, |bench| {
         let test = bench.write("test.sh", "#!/bin/sh\ngrep -qx right answer\n");
         fs::set_permissions(test, fs::Permissions::from_mode(0o755)).unwrap();
-        commit(bench, &bench.work, "answer", "wrong\n", "Begin");
+        bench.commit(&[("answer", "wrong\n")]);
         let fix = call("write_file", json!({"path": "answer", "content": "right\n"}));
         let model = Server::scripted([sh("./test.sh"), fix, say("Fixed.")]);
         let yaml = include_str!("../../pipelines/concourse/fix-test.yml");
         let mut concourse = Concourse::set_pipeline(bench, &model, yaml, &[]);
         let shown = concourse.build("fix").exits(0).out;
-        assert!(shown.contains(r#""answer":"Fixed.""#) && shown.contains("+right"), "{shown}");
+        assert!(["Fixed.", "+right", " M answer"].iter().all(|words| shown.contains(words)), "{shown}");
         // From here on the model only claims to have fixed it.
         concourse.build("fix").exits(4);
     });

@@ -35,6 +35,24 @@ fn a_put_works_on_its_inputs() {
 }
 
 #[test]
+fn paths_for_changes_start_at_the_puts_folder() {
+    let bench = Bench::new();
+    bench.commit(&[("answer", "wrong\n")]);
+    let folder = bench.work.parent().unwrap();
+    let fix = call("write_file", json!({"path": "answer", "content": "right\n"}));
+    let model = Server::scripted([fix, say("Fixed.")]);
+    let params = json!({
+        "prompt": "go", "workspace": "work", "policy": {"mount_pwd": true},
+        "worktree": true, "branch": "fix", "patch": "outside/fix.patch", "output_dir": "outside/result",
+    });
+    let request = json!({"source": source(&model, json!({})), "params": params});
+    call_script(&bench, "out", Some(folder), request).exits(0);
+    assert!(bench.read("../outside/fix.patch").contains("+right"));
+    assert_eq!(bench.read("../outside/result/response.txt"), "Fixed.");
+    assert_eq!([bench.read("answer"), bench.git(&["show", "fix:answer"])], ["wrong\n", "right"]);
+}
+
+#[test]
 fn a_path_that_was_not_mounted_explains_inputs() {
     let (bench, model) = (Bench::new(), Server::scripted([say("unused")]));
     bench.write("other/file", "");
