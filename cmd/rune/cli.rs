@@ -48,6 +48,9 @@ pub(crate) enum Command {
     Init(Box<init::Args>),
     /// Sign in to GitHub Copilot
     Login(login::Args),
+    /// Serve shared Markdown notebooks, each with an assistant
+    #[cfg(feature = "notes")]
+    Notes(crate::notes::Args),
     #[command(flatten)]
     Resource(resource::Script),
 }

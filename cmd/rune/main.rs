@@ -9,6 +9,8 @@ mod doctor;
 mod flags;
 mod init;
 mod login;
+#[cfg(feature = "notes")]
+mod notes;
 mod resource;
 mod review;
 mod run;
@@ -54,6 +56,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Resource(step)) => resource::main(step).await?,
         Some(Command::Trace(args)) => trace::main(&args),
+        #[cfg(feature = "notes")]
+        Some(Command::Notes(args)) => notes::main(args, interrupt_on_signals).await?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
         Some(Command::Init(args)) => attend(init::main(*args)).await?,
         Some(Command::Login(args)) => attend(login::main(args)).await?,

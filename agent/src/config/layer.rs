@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::tables::{FRONT_END_TABLES, Tables};
 use super::{Config, ConfigError, lenient};
 
 /// Other spellings, and the key that each stands for.
@@ -17,9 +18,6 @@ const ALIASES: &[(&str, &str)] = &[
     ("policy.toolchain", "policy.toolchains"),
 ];
 
-/// Tables of front ends that this build lacks. One file serves every build, so they are passed over.
-const FOREIGN_TABLES: &[&str] = &["notes", "loop"];
-
 /// A higher layer can't lift a denial by leaving it out.
 const ALWAYS_ADDED: &str = "denied_paths";
 
@@ -28,6 +26,7 @@ const ALWAYS_ADDED: &str = "denied_paths";
 pub struct Layer {
     origin: String,
     values: Value,
+    tables: Map<String, Value>,
     adds_to_lists: bool,
     own_keys: Vec<&'static str>,
 }
@@ -46,8 +45,9 @@ impl Layer {
             Value::Object(_) => layer.values = values,
             _ => return Err(layer.error("expected a table of settings")),
         }
-        for table in FOREIGN_TABLES {
-            layer.remove(table);
+        for name in FRONT_END_TABLES {
+            let table = layer.remove(name);
+            layer.tables.extend(table.map(|table| (name.to_string(), table)));
         }
         for (alias, key) in ALIASES {
             layer.rename(alias, key)?;
@@ -57,7 +57,7 @@ impl Layer {
 
     pub fn empty(origin: impl Into<String>) -> Self {
         let values = Value::Object(Map::new());
-        Self { origin: origin.into(), values, adds_to_lists: false, own_keys: Vec::new() }
+        Self { origin: origin.into(), values, tables: Map::new(), adds_to_lists: false, own_keys: Vec::new() }
     }
 
     /// Makes this layer's lists add to those of lower layers, as flags do, and not replace them.
@@ -111,6 +111,10 @@ impl Layer {
 
     pub(super) fn values(&self) -> &Value {
         &self.values
+    }
+
+    pub(super) fn tables(&self, is_trusted: bool) -> Tables {
+        Tables { origin: self.origin.clone(), values: self.tables.clone().into(), is_trusted }
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Value> {
@@ -179,7 +183,7 @@ pub(super) fn leaves(table: &Value) -> Vec<(String, &Value)> {
     found
 }
 
-fn lay_over(lower: &mut Value, upper: &Value, add_to_lists: bool) {
+pub(super) fn lay_over(lower: &mut Value, upper: &Value, add_to_lists: bool) {
     match (lower, upper) {
         (Value::Object(lower), Value::Object(upper)) => {
             for (key, value) in upper {

@@ -1,6 +1,7 @@
 //! Reads JSON that people and models wrote: `"60"` is a number and `"true"` a flag where one is meant,
 //! and an error names its place and the nearest valid word.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
@@ -9,6 +10,12 @@ use serde_json::{Number, Value};
 
 pub(crate) fn parse<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     parse_among(value, Vec::new)
+}
+
+/// Reads the table `name`. Errors give whole keys, such as `name.key`.
+pub(super) fn parse_table<T: DeserializeOwned>(name: &str, table: &Value) -> Result<T, String> {
+    let whole: BTreeMap<String, T> = parse(&serde_json::json!({name: table}))?;
+    whole.into_values().next().ok_or_else(|| format!("`{name}` is missing"))
 }
 
 /// `other_keys` gives dotted keys that are valid elsewhere in the same document, to correct a misplaced one.

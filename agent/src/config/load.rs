@@ -75,14 +75,17 @@ struct Files {
 
 impl Files {
     fn add(&mut self, path: &Path, layer: Layer) {
-        self.note(path, &layer);
+        self.note(path, &layer, true);
         self.layers.push(layer);
     }
 
-    fn note(&mut self, path: &Path, layer: &Layer) {
+    fn note(&mut self, path: &Path, layer: &Layer, is_trusted: bool) {
+        let tables = layer.tables(is_trusted);
+        let holds_secret = file::holds_secret(layer.values()) || tables.hold_secret();
+        self.origins.tables.push(tables);
         // A pipe, as from `--config <(...)`, has no real path and nothing to protect.
         let Ok(real) = path.canonicalize() else { return };
-        if file::holds_secret(layer.values()) {
+        if holds_secret {
             self.origins.files_with_keys.push(real.clone());
         }
         self.origins.files.push(real);
@@ -115,7 +118,7 @@ impl Files {
 
     fn add_untrusted(&mut self, path: &Path, trusted: &Config) -> Result<(), ConfigError> {
         let layer = file::read(path)?;
-        self.note(path, &layer);
+        self.note(path, &layer, false);
         let (kept, warning) = trust::narrow(&layer, trusted)?;
         let denied = kept.read()?.policy.denied_paths.into_iter();
         self.origins

@@ -13,6 +13,7 @@ pub(crate) mod lenient;
 mod load;
 mod policy;
 mod provider;
+mod tables;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -134,6 +135,8 @@ pub(crate) struct Origins {
     pub(crate) rune_home: Option<PathBuf>,
     /// Set by [`Config::as_agent`].
     pub(crate) agent: Option<String>,
+    /// Lowest first.
+    pub(crate) tables: Vec<tables::Tables>,
     /// Credentials among a front end's own settings.
     pub(crate) secrets: Vec<Secret>,
     /// The denied paths that only the workspace's own, untrusted file names.

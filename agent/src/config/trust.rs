@@ -99,15 +99,15 @@ pub(super) fn narrow(layer: &Layer, trusted: &Config) -> Result<(Layer, Option<S
         };
         if allowed { kept.set(&key, new)? } else { ignored.push(key) }
     }
-    let warning = (!ignored.is_empty()).then(|| {
-        format!(
-            "{}: ignored `{}`: a workspace's own file can only narrow your settings. To trust it, name it \
-             with --config or add its folder to `trusted_workspaces`",
-            layer.origin(),
-            ignored.join("`, `"),
-        )
-    });
-    Ok((kept, warning))
+    Ok((kept, (!ignored.is_empty()).then(|| warning(layer.origin(), &ignored))))
+}
+
+pub(super) fn warning(origin: &str, ignored: &[String]) -> String {
+    format!(
+        "{origin}: ignored `{}`: a workspace's own file can only narrow your settings. To trust it, name it \
+         with --config or add its folder to `trusted_workspaces`",
+        ignored.join("`, `"),
+    )
 }
 
 /// The layer's top-level keys, with `policy` opened up.

@@ -1,0 +1,176 @@
+//! Working towards a goal: the assistant acts, a second conversation that can only read checks, and so on.
+
+use rune_agent::{Input, Outcome, Stop, StopReason, Task, shorten};
+use serde::Serialize;
+
+use super::Job;
+use super::tools::READING_TOOLS;
+use crate::error::Result;
+use crate::live::Event;
+use crate::lock;
+use crate::workers::Lane;
+
+const MARK: &str = "GOAL_COMPLETE";
+const SUMMARY_BYTES: usize = 500;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Goal {
+    condition: Option<String>,
+    /// The checker's.
+    model: Option<String>,
+    status: Option<Status>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Running,
+    Complete,
+    Failed,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum GoalEnd {
+    Goal,
+    Cancel,
+    Error,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Round {
+    iteration: u32,
+    input_summary: String,
+    tool_calls: Vec<String>,
+    output_summary: String,
+    tokens_used: u64,
+    duration_ms: u64,
+    error: Option<String>,
+}
+
+impl Goal {
+    pub(crate) fn is_running(&self) -> bool {
+        self.status == Some(Status::Running)
+    }
+}
+
+pub(crate) struct Pursuit {
+    job: Job,
+    condition: String,
+    model: Option<String>,
+}
+
+impl Pursuit {
+    pub(crate) fn begin(job: Job, condition: String, model: Option<String>) -> Self {
+        {
+            let mut work = lock(&job.desk.room.work);
+            work.goal = Goal {
+                condition: Some(condition.clone()),
+                model: model.clone(),
+                status: Some(Status::Running),
+            };
+            job.desk.tell(&Event::GoalStatus { note_id: &job.desk.note, goal: &work.goal });
+        }
+        Self { job, condition, model }
+    }
+
+    pub(crate) async fn run(self) {
+        let desk = self.job.desk.clone();
+        let _floor = desk.room.floor.lock().await;
+        let (status, output) = self.rounds().await;
+        let mut work = lock(&desk.room.work);
+        match status {
+            GoalEnd::Goal if work.goal.is_running() => {
+                work.goal.status = Some(Status::Complete);
+                desk.tell(&Event::GoalAchieved { output: &output });
+            }
+            GoalEnd::Error if work.goal.is_running() => work.goal.status = Some(Status::Failed),
+            _ => work.goal = Goal::default(),
+        }
+        desk.tell(&Event::GoalStatus { note_id: &desk.note, goal: &work.goal });
+        drop(work);
+        drop(self);
+        desk.tell(&Event::LoopDone { status, output: &output });
+    }
+
+    async fn rounds(&self) -> (GoalEnd, String) {
+        let (desk, limit) = (&self.job.desk, self.job.desk.notes.assistants.max_rounds);
+        let mut prompt =
+            format!("{}: Work on this goal until it is met: {}", desk.caller.login, self.condition);
+        for iteration in 1..=limit {
+            let (acted, answer) = self.job.turn(prompt.clone()).await;
+            desk.end_turn(answer.as_ref());
+            let checked = match acted.answer.as_deref().filter(|_| acted.error.is_none()) {
+                Some(report) => Some(
+                    self.check(report)
+                        .await
+                        .unwrap_or_else(|error| Outcome::stopped(&Stop::Failed(error.to_string()))),
+                ),
+                None => None,
+            };
+            let last = checked.as_ref().unwrap_or(&acted);
+            desk.tell(&Event::LoopIteration {
+                iteration,
+                record: &Round::of(iteration, &prompt, &acted, checked.as_ref()),
+            });
+            let verdict = last.answer.clone().unwrap_or_default();
+            match &last.error {
+                Some(_) if last.stop_reason == StopReason::UserInterrupt => {
+                    return (GoalEnd::Cancel, String::new());
+                }
+                Some(error) => return (GoalEnd::Error, error.clone()),
+                None if is_met(&verdict) => return (GoalEnd::Goal, acted.answer.unwrap_or_default()),
+                None => {
+                    prompt =
+                        format!("The goal is not met yet: {}\n\nThe checker says:\n{verdict}", self.condition)
+                }
+            }
+        }
+        (
+            GoalEnd::Error,
+            format!("the goal was not met in {limit} rounds; `loop.max_iterations` sets that limit"),
+        )
+    }
+
+    async fn check(&self, report: &str) -> Result<Outcome> {
+        let (desk, model) = (self.job.desk.clone(), self.model.clone());
+        let checker = self.job.desk.notes.work(Lane::Store, move |_| {
+            let mut config = desk.config()?;
+            config.model = model.or(config.model);
+            let allowed = config.policy.allowed_tools.take().unwrap_or_default();
+            let is_allowed = |tool: &String| allowed.iter().any(|name| name == tool || name == "*");
+            config.policy.allowed_tools =
+                Some(READING_TOOLS.map(String::from).into_iter().filter(is_allowed).collect());
+            desk.agent(config, |_| {})
+        });
+        let prompt = format!(
+            "Check in the notebook's files whether this goal is met: {}\n\nIf it is, end your reply with a line \
+             that holds only {MARK}. If it isn't, say what is missing.",
+            self.condition
+        );
+        let mut task = Task::new(Input::text("the goal", prompt));
+        task.context.push(Input::text("the report of whoever worked on it", report));
+        let (_, outcome) = self.job.run(checker.await?, task).await?;
+        Ok(outcome)
+    }
+}
+
+/// "Not yet GOAL_COMPLETE" is no verdict: the mark must start a line or a sentence.
+fn is_met(verdict: &str) -> bool {
+    verdict.split(['\n', '.', '!']).any(|part| part.trim_start_matches([' ', '*', '`']).starts_with(MARK))
+}
+
+impl Round {
+    fn of(iteration: u32, prompt: &str, acted: &Outcome, checked: Option<&Outcome>) -> Self {
+        let both = || [acted].into_iter().chain(checked);
+        Self {
+            iteration,
+            input_summary: shorten(prompt, SUMMARY_BYTES).into(),
+            tool_calls: acted.tools_used.clone(),
+            output_summary: shorten(acted.answer.as_deref().unwrap_or_default(), SUMMARY_BYTES).into(),
+            tokens_used: both().map(|outcome| outcome.tokens).fold(0, u64::saturating_add),
+            duration_ms: both().map(|outcome| outcome.duration_ms).sum(),
+            error: both().find_map(|outcome| outcome.error.clone()),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One piece of work for a notebook's assistant, from the queue to the stored answer.
+
+use std::sync::Arc;
+
+use rune_agent::{Agent, Config, Frontend, Input, Interrupt, Outcome, Stop, StopReason, Task, shorten};
+
+use super::approval::Admins;
+use super::tools::Desk;
+use crate::error::{Error, Result};
+use crate::live::{Event, State, ToolState};
+use crate::lock;
+use crate::names::{FileName, NoteName};
+use crate::roles::{Action, Caller};
+use crate::service::{Notes, Room};
+use crate::store::{Record, Said, Spent};
+use crate::workers::Lane;
+
+const MAX_WAITING: usize = 8;
+const PERSONA_FILES: [&str; 6] =
+    ["AGENTS.md", "BOOTSTRAP.md", "IDENTITY.md", "SOUL.md", "TOOLS.md", "USER.md"];
+const MAX_PERSONA_BYTES: usize = 32 << 10;
+/// What the model is told of a chat that it has no conversation for, such as the original Rune's.
+const RECAP_MESSAGES: usize = 20;
+const RECAP_BYTES: usize = 2000;
+const DETAIL_BYTES: usize = 200;
+
+/// A place in the queue, for as long as it lives.
+pub(crate) struct Job {
+    pub(super) desk: Arc<Desk>,
+    interrupt: Interrupt,
+    pub(crate) message: Option<Record>,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        lock(&self.desk.room.work).jobs -= 1;
+    }
+}
+
+impl Job {
+    pub(crate) fn new(
+        notes: &Arc<Notes>,
+        caller: &Caller,
+        note: &NoteName,
+        room: &Arc<Room>,
+    ) -> Result<Self> {
+        let mut work = lock(&room.work);
+        if work.jobs > MAX_WAITING {
+            return Err(Error::TooMany("too many messages are waiting for the assistant"));
+        }
+        work.jobs += 1;
+        let desk =
+            Desk { notes: notes.clone(), caller: caller.clone(), note: note.clone(), room: room.clone() };
+        Ok(Self { desk: Arc::new(desk), interrupt: work.interrupt.clone(), message: None })
+    }
+
+    /// Waits its turn, and answers the message. Those who follow the notebook see it happen.
+    pub(crate) async fn answer(self) -> Outcome {
+        let desk = self.desk.clone();
+        let _floor = desk.room.floor.lock().await;
+        let prompt =
+            self.message.as_ref().map(|record| format!("{}: {}", record.nickname(), record.content()));
+        let (outcome, answer) = self.turn(prompt.unwrap_or_default()).await;
+        // Whoever sees the end may archive or rename at once.
+        drop(self);
+        desk.end_turn(answer.as_ref());
+        outcome
+    }
+
+    /// One task in the notebook's conversation, and what was stored of its answer. Needs the floor.
+    pub(super) async fn turn(&self, prompt: String) -> (Outcome, Option<Record>) {
+        let desk = &self.desk;
+        desk.set_state(State::Thinking);
+        let ran = self.converse(prompt).await;
+        let (outcome, answer) =
+            ran.unwrap_or_else(|error| (Outcome::stopped(&Stop::Failed(error.to_string())), None));
+        match &outcome.error {
+            Some(_) if outcome.stop_reason == StopReason::UserInterrupt => {
+                desk.tell(&Event::System { content: "Cancelled" })
+            }
+            Some(message) => desk.tell(&Event::Error { message }),
+            None => {}
+        }
+        (outcome, answer)
+    }
+
+    async fn converse(&self, prompt: String) -> Result<(Outcome, Option<Record>)> {
+        let (desk, before) = (self.desk.clone(), self.message.as_ref().map_or(i64::MAX, Record::id));
+        let (agent, recap) = self.desk.notes.work(Lane::Store, move |_| desk.resume(before)).await?;
+        let mut task = Task::new(Input::text("the message", prompt));
+        task.context.extend(recap.map(|recap| Input::text("the chat so far", recap)));
+        let (agent, outcome) = self.run(agent, task).await?;
+
+        let (desk, ended) = (self.desk.clone(), outcome.clone());
+        let answer = self.desk.notes.work(Lane::Store, move |_| desk.keep(&agent, &ended)).await?;
+        Ok((outcome, answer))
+    }
+
+    /// On a thread of its own, since preparing a sandbox or encoding a long conversation would hold up every page.
+    pub(super) async fn run(&self, mut agent: Agent, task: Task) -> Result<(Agent, Outcome)> {
+        let interrupt = self.interrupt.clone();
+        let running = tokio::task::spawn_blocking(move || {
+            let outcome = tokio::runtime::Handle::current().block_on(agent.run(task, &interrupt));
+            (agent, outcome)
+        });
+        let (agent, outcome) = running.await.map_err(|error| Error::Internal(error.to_string()))?;
+        self.desk.notes.assistants.count(&outcome);
+        Ok((agent, outcome))
+    }
+}
+
+impl Desk {
+    pub(super) fn tell(&self, event: &Event) {
+        self.notes.hub.tell(&self.note, event);
+    }
+
+    fn set_state(&self, state: State) {
+        let mut work = lock(&self.room.work);
+        (work.state, work.partial, work.settled) = (state, String::new(), 0);
+        self.tell(&work.status());
+    }
+
+    pub(super) fn end_turn(&self, message: Option<&Record>) {
+        self.tell(&Event::ChatDone { message });
+        self.set_state(State::Idle);
+    }
+
+    /// The notebook's settings as they are now.
+    pub(super) fn config(&self) -> Result<Config> {
+        let row = self.notes.notebook(&self.caller, Action::Chat, &self.note)?;
+        let mut facts = format!("The notebook is named \"{}\".", self.note);
+        for name in PERSONA_FILES.iter().filter(|_| self.notes.assistants.persona_files) {
+            match self.notes.read_file(&self.caller, &self.note, &FileName::try_from(name.to_string())?) {
+                Ok(text) => {
+                    facts += &format!("\n\n# {name}\n\n{}", shorten(&text.content, MAX_PERSONA_BYTES))
+                }
+                Err(Error::NotFound(_)) => {}
+                Err(error) => self.tell(&Event::System { content: &format!("{name} was left out: {error}") }),
+            }
+        }
+        Ok(self.notes.assistants.config_for(&row, &self.notes.assistants.redact(&facts)))
+    }
+
+    pub(super) fn agent(
+        self: &Arc<Self>,
+        config: Config,
+        observer: impl Fn(&rune_agent::Event) + Send + Sync + 'static,
+    ) -> Result<Agent> {
+        let admins = Admins { notes: self.notes.clone(), note: self.note.clone() };
+        let mut frontend = Frontend::attended(observer, Arc::new(admins));
+        frontend.tools = self.tools();
+        frontend.connections = self.notes.assistants.connections.clone();
+        Agent::new(config, frontend).map_err(|stop| Error::Invalid(stop.to_string()))
+    }
+
+    /// The stored conversation; or a new one, and a recap of the messages before the one with the id `before`.
+    fn resume(self: &Arc<Self>, before: i64) -> Result<(Agent, Option<String>)> {
+        let desk = self.clone();
+        let agent = self.agent(self.config()?, move |event| desk.show(event))?;
+        if let Some(history) = self.notes.db.conversation(&self.note)? {
+            return Ok((agent.with_history(serde_json::from_str(&history)?), None));
+        }
+        let earlier = self.notes.db.messages(&self.note, RECAP_MESSAGES, |record| record.id() < before)?;
+        let line =
+            |record: &Record| format!("{}: {}\n", record.nickname(), shorten(record.content(), RECAP_BYTES));
+        Ok((agent, (!earlier.is_empty()).then(|| earlier.iter().rev().map(line).collect())))
+    }
+
+    /// Stores the conversation, and what was said, also of a turn that was cut short.
+    fn keep(&self, agent: &Agent, outcome: &Outcome) -> Result<Option<Record>> {
+        let spent = Spent {
+            model: outcome.model.clone().unwrap_or_default(),
+            thinking: agent.config().thinking,
+            tokens_in: outcome.usage.input_tokens,
+            tokens_out: outcome.usage.output_tokens,
+            context_tokens: agent.history().tokens(),
+            context_window: agent.config().context_window,
+            steps: outcome.steps,
+            tool_calls: outcome.tools_used.len() as u64,
+        };
+        self.notes.in_room(&self.caller, Action::Chat, &self.note, |room, _| {
+            self.notes.db.keep_conversation(&self.note, &serde_json::to_string(agent.history())?)?;
+            let said = std::mem::take(&mut lock(&room.work).partial);
+            self.tell(&Event::ChatMeta(&spent));
+            let said = Some(said.trim()).filter(|said| !said.is_empty());
+            said.map(|said| self.notes.db.add_message(&self.note, said, Said::ByAssistant(&spent)))
+                .transpose()
+        })
+    }
+
+    /// Turns the core's events into the page's.
+    fn show(&self, event: &rune_agent::Event) {
+        use rune_agent::Event as Core;
+        let mut work = lock(&self.room.work);
+        match event {
+            Core::Step { .. } => {
+                if !work.partial.is_empty() && !work.partial.ends_with("\n\n") {
+                    work.partial += "\n\n";
+                    self.tell(&Event::ChatToken { content: "\n\n" });
+                }
+                work.settled = work.partial.len();
+            }
+            Core::TextDelta { text } => {
+                work.partial += text;
+                self.tell(&Event::ChatToken { content: text });
+            }
+            Core::Retry { .. } => {
+                let settled = work.settled;
+                work.partial.truncate(settled);
+                self.tell(&work.status());
+            }
+            Core::ToolCall { tool, subject, arguments, .. } => {
+                let named = ["filename", "query"].iter().find_map(|key| arguments.get(key)?.as_str());
+                let detail = &shorten(named.unwrap_or(subject), DETAIL_BYTES);
+                self.tell(&Event::ToolStatus { tool, state: ToolState::Start { detail } });
+            }
+            Core::ToolResult { tool, is_error, .. } => {
+                self.tell(&Event::ToolStatus { tool, state: ToolState::End { ok: !is_error } });
+            }
+            Core::Denial { reason, .. } => {
+                self.tell(&Event::System { content: &format!("Denied: {reason}") })
+            }
+            Core::Warning { message } => tracing::warn!("{}: {message}", self.note),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Sessions. The database holds no token and no password, so a copy of it signs nobody in.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Auth, digest, random_token};
+use crate::error::{Error, Result};
+use crate::now;
+use crate::roles::Caller;
+use crate::service::Notes;
+use crate::workers::Lane;
+
+pub(crate) const SESSION_SECS: i64 = 24 * 3600;
+
+/// How a session's owner signed in.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Proof {
+    Password,
+    Link,
+}
+
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub(crate) caller: Caller,
+    pub(crate) digest: String,
+    pub(crate) expires_at: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    caller: Caller,
+    proof: Proof,
+    seal: Option<String>,
+}
+
+impl Auth {
+    /// Ties a session to the settings that let it begin: it ends when they change.
+    fn seal(&self, token: &str, caller: &Caller, proof: &Proof) -> Option<String> {
+        let credential = match proof {
+            Proof::Password => self.local.credential(&caller.login)?,
+            Proof::Link => self.uses_link().then(String::new)?,
+        };
+        Some(digest(format!("{token} {credential}").as_bytes()))
+    }
+}
+
+impl Notes {
+    pub(crate) async fn check_password(
+        self: &Arc<Self>,
+        from: IpAddr,
+        name: String,
+        password: String,
+    ) -> Result<Caller> {
+        self.auth.throttle.admit(from, &name, Instant::now())?;
+        let caller =
+            self.work(Lane::Password, move |notes| Ok(notes.auth.local.verify(&name, &password))).await?;
+        let caller = caller.ok_or(Error::SignedOut("wrong name or password"))?;
+        self.auth.throttle.forgive(from, &caller.login);
+        Ok(caller)
+    }
+
+    /// Gives the token for the cookie.
+    pub(crate) fn start_session(&self, caller: Caller, proof: Proof) -> Result<String> {
+        let token = random_token()?;
+        let stored = Stored { seal: self.auth.seal(&token, &caller, &proof), caller, proof };
+        self.db.add_login(
+            &digest(token.as_bytes()),
+            &serde_json::to_string(&stored)?,
+            now() + SESSION_SECS,
+        )?;
+        Ok(token)
+    }
+
+    pub(crate) fn session(&self, token: &str) -> Result<Option<Session>> {
+        let digest = digest(token.as_bytes());
+        let Some((stored, expires_at)) = self.db.login(&digest)? else { return Ok(None) };
+        let Stored { caller, proof, seal } = serde_json::from_str(&stored)?;
+        let holds = seal.is_some() && seal == self.auth.seal(token, &caller, &proof);
+        Ok(holds.then_some(Session { caller, digest, expires_at }))
+    }
+
+    pub(crate) fn end_session(&self, session: &Session) -> Result<()> {
+        self.db.delete_login(&session.digest)?;
+        self.hub.sign_out(|other| other.digest == session.digest);
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! One request to the API: who sent it, and what it holds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequestParts, Path, Query, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Uri, header};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use cookie::Cookie;
+use serde::de::DeserializeOwned;
+
+use crate::auth::Session;
+use crate::error::{Error, Result, within};
+use crate::names::{FileName, NoteName};
+use crate::roles::{Action, Caller};
+use crate::service::Notes;
+use crate::workers::Lane;
+
+pub(super) const SESSION_COOKIE: &str = "rune_sid";
+pub(super) const SMALL_BODY: usize = 1 << 20;
+/// A whole file, with room for JSON's escapes.
+pub(super) const LARGE_BODY: usize = 32 << 20;
+const BODY_WAIT: Duration = Duration::from_secs(60);
+const MAX_NICKNAME_CHARS: usize = 40;
+
+pub(super) struct Call {
+    pub(super) notes: Arc<Notes>,
+    pub(super) caller: Caller,
+    path: HashMap<String, String>,
+    uri: Uri,
+    body: Bytes,
+}
+
+impl Call {
+    pub(super) fn note(&self) -> Result<NoteName> {
+        self.path.get("note").cloned().unwrap_or_default().try_into()
+    }
+
+    pub(super) fn file(&self) -> Result<FileName> {
+        self.path.get("file").cloned().unwrap_or_default().try_into()
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        json(&self.body)
+    }
+
+    pub(super) fn query<T: DeserializeOwned>(&self) -> Result<T> {
+        query(&self.uri)
+    }
+}
+
+/// A route's row in the table. `action` is checked before the body is read; the service checks again.
+pub(super) struct Route {
+    pub(super) method: MethodFilter,
+    pub(super) action: Action,
+    pub(super) lane: Lane,
+    pub(super) body_limit: usize,
+    pub(super) handler: fn(&Call) -> Result<Response>,
+}
+
+impl Route {
+    /// The handler runs off the main thread, JSON and all.
+    pub(super) fn into_router(self) -> MethodRouter<Arc<Notes>> {
+        let Self { method, action, lane, body_limit, handler } = self;
+        on(method, move |State(notes): State<Arc<Notes>>, request: Request| async move {
+            let (mut parts, body) = request.into_parts();
+            let caller = require_session(&notes, &parts.headers, action).await?.caller;
+            let (path, body) = (path(&mut parts).await?, read_body(body, body_limit).await?);
+            let call = Call { notes: notes.clone(), caller, path, uri: parts.uri, body };
+            notes.work(lane, move |_| handler(&call)).await
+        })
+    }
+}
+
+pub(super) async fn session(notes: &Arc<Notes>, headers: &HeaderMap) -> Result<Option<Session>> {
+    let lines =
+        headers.get_all(header::COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == SESSION_COOKIE);
+    let Some(token) = cookie.map(|cookie| cookie.value().to_owned()) else { return Ok(None) };
+    notes.work(Lane::Store, move |notes| notes.session(&token)).await
+}
+
+pub(super) async fn require_session(
+    notes: &Arc<Notes>,
+    headers: &HeaderMap,
+    action: Action,
+) -> Result<Session> {
+    let session = session(notes, headers).await?.ok_or(Error::SignedOut("sign in first"))?;
+    session.caller.require(action)?;
+    Ok(session)
+}
+
+async fn path(parts: &mut Parts) -> Result<HashMap<String, String>> {
+    let path = Path::from_request_parts(parts, &()).await;
+    path.map(|Path(names)| names).map_err(|error| Error::Invalid(error.body_text()))
+}
+
+pub(super) async fn read_body(body: Body, limit: usize) -> Result<Bytes> {
+    within(limit, "this request", usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
+    match tokio::time::timeout(BODY_WAIT, axum::body::to_bytes(body, limit)).await {
+        // The other cause is a client that has gone, and reads no reply.
+        Ok(read) => read.map_err(|_| Error::TooLarge { what: "this request", limit }),
+        Err(_) => Err(Error::Invalid("the request took too long to arrive".into())),
+    }
+}
+
+pub(super) fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|error| Error::Invalid(format!("bad request body: {error}")))
+}
+
+pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|error| Error::Invalid(error.body_text()))
+}
+
+/// How the caller is shown. A chosen name has the login beside it, so that nobody passes for another.
+pub(super) fn display_name(caller: &Caller, nickname: Option<&str>) -> String {
+    let chosen = nickname.unwrap_or_default().trim().chars().filter(|c| !c.is_control());
+    match chosen.take(MAX_NICKNAME_CHARS).collect::<String>() {
+        chosen if chosen.is_empty() || chosen == caller.login => caller.login.clone(),
+        chosen => format!("{chosen} ({})", caller.login),
+    }
+}

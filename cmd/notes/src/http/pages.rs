@@ -1,0 +1,85 @@
+//! The public pages. They show what a stranger may see, whoever asks.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::get;
+
+use crate::error::{Error, Result};
+use crate::names::{FileName, NoteName};
+use crate::render;
+use crate::roles::Caller;
+use crate::service::Notes;
+use crate::workers::Lane;
+
+pub(super) fn routes() -> Router<Arc<Notes>> {
+    Router::new()
+        .route("/notes", get(async || Redirect::permanent("/notes/")))
+        .route("/notes/", get(index))
+        .route("/notes/{note}", get(notebook))
+        .route("/notes/{note}/", get(notebook))
+        .route("/notes/{note}/{file}", get(page))
+        .route("/raw/{note}/{file}", get(raw))
+}
+
+async fn index(State(notes): State<Arc<Notes>>) -> Response {
+    let html = notes.work(Lane::Heavy, |notes| {
+        Ok(render::index_page(&notes.site, &notes.list(&Caller::STRANGER)?.notes))
+    });
+    show(&notes, html.await)
+}
+
+async fn notebook(State(notes): State<Arc<Notes>>, Path(note): Path<String>) -> Response {
+    let html = notes.work(Lane::Heavy, |notes| {
+        let view = notes.list(&Caller::STRANGER)?;
+        let note = view.note(&note.try_into()?).ok_or(Error::NotFound("notebook"))?;
+        Ok(render::notebook_page(&notes.site, note))
+    });
+    show(&notes, html.await)
+}
+
+async fn page(State(notes): State<Arc<Notes>>, Path(path): Path<(String, String)>) -> Response {
+    let html = async {
+        let (note, file) = names(path)?;
+        match notes.cached_page(&note, &file) {
+            Some(html) => Ok(html),
+            None => notes.work(Lane::Heavy, move |notes| notes.public_page(&note, &file)).await,
+        }
+    };
+    show(&notes, html.await)
+}
+
+async fn raw(State(notes): State<Arc<Notes>>, Path(path): Path<(String, String)>) -> Result<String> {
+    let text = notes.work(Lane::Heavy, |notes| {
+        let (note, file) = names(path)?;
+        Ok(notes.read_file(&Caller::STRANGER, &note, &file)?.content.to_string())
+    });
+    text.await.map_err(discreet)
+}
+
+fn names((note, file): (String, String)) -> Result<(NoteName, FileName)> {
+    let file = if file.ends_with(".md") { file } else { file + ".md" };
+    Ok((note.try_into()?, file.try_into()?))
+}
+
+/// A bad name, an absent page and a private one all look the same.
+fn discreet(error: Error) -> Error {
+    match error {
+        Error::Invalid(_) | Error::NotFound(_) => Error::NotFound("public page"),
+        _ => error,
+    }
+}
+
+fn show(notes: &Notes, html: Result<impl Into<Bytes>>) -> Response {
+    match html {
+        Ok(html) => Html(html.into()).into_response(),
+        Err(error) => refusal(notes, &discreet(error)),
+    }
+}
+
+pub(super) fn refusal(notes: &Notes, error: &Error) -> Response {
+    (error.status(), Html(render::error_page(&notes.site, &error.for_client()))).into_response()
+}

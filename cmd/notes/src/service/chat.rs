@@ -1,0 +1,125 @@
+//! Giving the assistant work, stopping it, and the chat's record.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Notes;
+use crate::assistant::{Goal, Job, Pursuit};
+use crate::error::{Error, Result, within};
+use crate::live::Event;
+use crate::lock;
+use crate::names::NoteName;
+use crate::roles::{Action, Caller};
+use crate::store::{Record, Said};
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 10;
+/// The messages that a page starts with.
+pub(super) const HISTORY: usize = 100;
+
+#[derive(Serialize)]
+pub(crate) struct Archived {
+    filename: String,
+    count: usize,
+}
+
+impl Notes {
+    /// None for a caller who may not see the chat.
+    pub(crate) fn history(&self, caller: &Caller, note: &NoteName) -> Result<Vec<Record>> {
+        self.notebook(caller, Action::Browse, note)?;
+        if caller.may(Action::Chat) { self.db.history(note, HISTORY) } else { Ok(Vec::new()) }
+    }
+
+    /// Stores a message and shows it. [`Job::answer`] then gets the assistant's reply.
+    pub(crate) fn ask(
+        self: &Arc<Self>,
+        caller: &Caller,
+        note: &NoteName,
+        nickname: &str,
+        content: &str,
+    ) -> Result<Job> {
+        self.in_room(caller, Action::Chat, note, |room, _| {
+            require_text("a message", content)?;
+            let mut job = Job::new(self, caller, note, room)?;
+            let record = self.db.add_message(note, content, Said::ByPerson { nickname })?;
+            self.hub.tell(note, &Event::ChatMessage(&record));
+            job.message = Some(record);
+            Ok(job)
+        })
+    }
+
+    /// Sets the notebook's goal. [`Pursuit::run`] then works towards it.
+    pub(crate) fn set_goal(
+        self: &Arc<Self>,
+        caller: &Caller,
+        note: &NoteName,
+        condition: String,
+        model: Option<String>,
+    ) -> Result<Pursuit> {
+        self.in_room(caller, Action::Chat, note, |room, _| {
+            require_text("a goal", &condition)?;
+            let model = model.filter(|model| !model.is_empty());
+            model.iter().try_for_each(|model| self.assistants.require_allowed(model))?;
+            lock(&room.work).require_idle()?;
+            Ok(Pursuit::begin(Job::new(self, caller, note, room)?, condition, model))
+        })
+    }
+
+    pub(crate) fn clear_goal(&self, caller: &Caller, note: &NoteName) -> Result<()> {
+        self.in_room(caller, Action::Chat, note, |room, _| {
+            let mut work = lock(&room.work);
+            if work.goal.is_running() {
+                work.cancel();
+            }
+            work.goal = Goal::default();
+            self.hub.tell(note, &Event::GoalStatus { note_id: note, goal: &work.goal });
+            Ok(())
+        })
+    }
+
+    pub(crate) fn cancel(&self, caller: &Caller, note: &NoteName) -> Result<()> {
+        self.in_room(caller, Action::Chat, note, |room, _| {
+            lock(&room.work).cancel();
+            Ok(())
+        })
+    }
+
+    /// Stops every assistant, and waits until each has stored what it had.
+    pub(crate) async fn cancel_all(&self) {
+        let rooms: Vec<_> = lock(&self.rooms).values().cloned().collect();
+        rooms.iter().for_each(|room| lock(&room.work).cancel());
+        for room in rooms {
+            drop(room.floor.lock().await);
+        }
+    }
+
+    pub(crate) fn approve(&self, caller: &Caller, id: &str, approved: bool) -> Result<()> {
+        caller.require(Action::Approve)?;
+        self.assistants.approvals.decide(id, approved)
+    }
+
+    pub(crate) fn archive_chat(&self, caller: &Caller, note: &NoteName) -> Result<Archived> {
+        self.in_room(caller, Action::Chat, note, |room, _| {
+            lock(&room.work).require_idle()?;
+            let chat = self.db.history(note, usize::MAX)?;
+            let (filename, count) = (self.write_archive(note, &chat)?, chat.len());
+            self.db.clear_chat(note)?;
+            lock(&room.work).seen.clear();
+            self.hub.tell(note, &Event::History { messages: &[] });
+            self.hub.tell(note, &Event::ArchiveDone { filename: &filename, count });
+            Ok(Archived { filename, count })
+        })
+    }
+
+    pub(super) fn write_archive(&self, note: &NoteName, chat: &[Record]) -> Result<String> {
+        let lines = chat.iter().map(|record| Ok(serde_json::to_string(record)? + "\n"));
+        self.disk.archive(note, &lines.collect::<Result<String>>()?)
+    }
+}
+
+fn require_text(what: &'static str, text: &str) -> Result<()> {
+    if text.trim().is_empty() {
+        return Err(Error::Invalid(format!("{what} can't be empty")));
+    }
+    within(MAX_MESSAGE_BYTES, what, text.len())
+}

@@ -1,0 +1,147 @@
+//! The chat in the database: what people see, and the conversation as the model has it.
+
+use rune_agent::Thinking;
+use rusqlite::types::ValueRef;
+use rusqlite::{OptionalExtension, Row, params};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::Db;
+use crate::error::Result;
+use crate::names::NoteName;
+use crate::now;
+
+const COLUMNS: &str = "id, note_id, role, nickname, content, created_at, \
+    model, thinking, tokens_in, tokens_out, context_tokens, steps, tool_calls";
+/// Rows for each hold of the database, so that a search lets others in between.
+const PAGE: usize = 200;
+
+/// One message, with the columns that it has. The original Rune's rows keep their own types.
+#[derive(Clone, Serialize)]
+pub(crate) struct Record(Map<String, Value>);
+
+impl Record {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let mut fields = Map::new();
+        for (index, name) in row.as_ref().column_names().enumerate() {
+            let value = match row.get_ref(index)? {
+                ValueRef::Null => continue,
+                ValueRef::Integer(number) => json!(number),
+                ValueRef::Real(number) => json!(number),
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => json!(String::from_utf8_lossy(bytes)),
+            };
+            fields.insert(name.into(), value);
+        }
+        Ok(Self(fields))
+    }
+
+    pub(crate) fn id(&self) -> i64 {
+        self.0.get("id").and_then(Value::as_i64).unwrap_or_default()
+    }
+
+    pub(crate) fn nickname(&self) -> &str {
+        self.0.get("nickname").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub(crate) fn content(&self) -> &str {
+        self.0.get("content").and_then(Value::as_str).unwrap_or_default()
+    }
+}
+
+pub(crate) enum Said<'a> {
+    ByPerson { nickname: &'a str },
+    ByAssistant(&'a Spent),
+}
+
+/// What an answer took.
+#[derive(Clone, Serialize)]
+pub(crate) struct Spent {
+    pub(crate) model: String,
+    pub(crate) thinking: Option<Thinking>,
+    pub(crate) tokens_in: u64,
+    pub(crate) tokens_out: u64,
+    pub(crate) context_tokens: u64,
+    pub(crate) context_window: u64,
+    pub(crate) steps: u64,
+    pub(crate) tool_calls: u64,
+}
+
+impl Db {
+    pub(crate) fn add_message(&self, note: &NoteName, content: &str, said: Said) -> Result<Record> {
+        let (role, nickname, spent) = match said {
+            Said::ByPerson { nickname } => ("user", nickname, Value::Null),
+            Said::ByAssistant(spent) => ("assistant", "Rune", json!(spent)),
+        };
+        let [model, thinking] = ["model", "thinking"].map(|key| spent[key].as_str());
+        let [tokens_in, tokens_out, context, steps, calls] =
+            ["tokens_in", "tokens_out", "context_tokens", "steps", "tool_calls"]
+                .map(|key| spent[key].as_i64());
+        let sql = format!(
+            "INSERT INTO messages ({COLUMNS}) VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?) RETURNING {COLUMNS}"
+        );
+        let values = params![
+            note,
+            role,
+            nickname,
+            content,
+            now(),
+            model,
+            thinking,
+            tokens_in,
+            tokens_out,
+            context,
+            steps,
+            calls
+        ];
+        self.write(|db| db.query_row(&sql, values, Record::read))
+    }
+
+    /// The newest `limit` messages that are `wanted`, newest first.
+    pub(crate) fn messages(
+        &self,
+        note: &NoteName,
+        limit: usize,
+        wanted: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<Record>> {
+        let (mut found, mut before) = (Vec::new(), i64::MAX);
+        while found.len() < limit {
+            let page = self.page(note, before)?;
+            let Some(oldest) = page.last() else { break };
+            before = oldest.id();
+            found.extend(page.into_iter().filter(&wanted));
+        }
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    /// The newest `limit` messages, oldest first.
+    pub(crate) fn history(&self, note: &NoteName, limit: usize) -> Result<Vec<Record>> {
+        Ok(self.messages(note, limit, |_| true)?.into_iter().rev().collect())
+    }
+
+    fn page(&self, note: &NoteName, before: i64) -> Result<Vec<Record>> {
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(&format!(
+            "SELECT {COLUMNS} FROM messages WHERE note_id = ? AND id < ? ORDER BY id DESC LIMIT {PAGE}"
+        ))?;
+        Ok(query.query_map(params![note, before], Record::read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn clear_chat(&self, note: &NoteName) -> Result<()> {
+        self.write(|db| {
+            db.execute("DELETE FROM messages WHERE note_id = ?", [note])?;
+            db.execute("DELETE FROM conversations WHERE note_id = ?", [note]).map(drop)
+        })
+    }
+
+    pub(crate) fn conversation(&self, note: &NoteName) -> Result<Option<String>> {
+        let sql = "SELECT history FROM conversations WHERE note_id = ?";
+        Ok(self.connection().query_row(sql, [note], |row| row.get(0)).optional()?)
+    }
+
+    pub(crate) fn keep_conversation(&self, note: &NoteName, history: &str) -> Result<()> {
+        self.write(|db| {
+            db.execute("REPLACE INTO conversations VALUES (?, ?)", params![note, history]).map(drop)
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! The database's layout. Version 0 is an empty file, or the original Rune's.
+
+use rusqlite::Connection;
+
+use crate::error::{Error, Result};
+
+/// Each leads to the next version. Only ever add to this list.
+const MIGRATIONS: &[fn(&Connection) -> rusqlite::Result<()>] = &[first];
+
+pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
+    let transaction = connection.transaction()?;
+    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let Some(pending) = MIGRATIONS.get(version as usize..) else {
+        return Err(Error::Invalid(format!(
+            "chat.db has schema version {version}, from a newer Rune; this one knows up to {}",
+            MIGRATIONS.len()
+        )));
+    };
+    pending.iter().try_for_each(|migration| migration(&transaction))?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    Ok(transaction.commit()?)
+}
+
+/// The original's tables keep their names: `sessions` holds the notebooks.
+fn first(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(
+        "CREATE TABLE IF NOT EXISTS sessions (id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at INTEGER NOT NULL);
+         CREATE TABLE IF NOT EXISTS messages (
+             id INTEGER PRIMARY KEY AUTOINCREMENT, note_id TEXT NOT NULL, role TEXT NOT NULL,
+             nickname TEXT NOT NULL, content TEXT NOT NULL, created_at INTEGER NOT NULL);
+         CREATE TABLE IF NOT EXISTS file_visibility (
+             note_id TEXT NOT NULL, filename TEXT NOT NULL, public INTEGER NOT NULL, PRIMARY KEY (note_id, filename));
+         CREATE TABLE IF NOT EXISTS note_settings (note_id TEXT PRIMARY KEY, thinking TEXT);
+         CREATE TABLE conversations (note_id TEXT PRIMARY KEY, history TEXT NOT NULL);
+         CREATE TABLE logins (digest TEXT PRIMARY KEY, session TEXT NOT NULL, expires_at INTEGER NOT NULL);
+         CREATE INDEX messages_of_note ON messages (note_id, id);",
+    )?;
+    // The original has these, some or all, by its age.
+    for (table, column, kind) in [
+        ("sessions", "created_by", "TEXT"),
+        ("sessions", "public", "INTEGER DEFAULT 0"),
+        ("sessions", "model_override", "TEXT"),
+        ("sessions", "icon", "TEXT"),
+        ("note_settings", "system_prompt", "TEXT"),
+        ("messages", "model", "TEXT"),
+        ("messages", "thinking", "TEXT"),
+        ("messages", "tokens_in", "INTEGER"),
+        ("messages", "tokens_out", "INTEGER"),
+        ("messages", "context_tokens", "INTEGER"),
+        ("messages", "steps", "INTEGER"),
+        ("messages", "tool_calls", "INTEGER"),
+    ] {
+        if !connection.column_exists(None::<&str>, table, column)? {
+            connection.execute_batch(&format!("ALTER TABLE {table} ADD COLUMN {column} {kind}"))?;
+        }
+    }
+    Ok(())
+}
