@@ -58,8 +58,7 @@ impl Job {
     pub(crate) async fn answer(self) -> Outcome {
         let desk = self.desk.clone();
         let _floor = desk.room.floor.lock().await;
-        let prompt =
-            self.message.as_ref().map(|record| format!("{}: {}", record.nickname(), record.content()));
+        let prompt = self.message.as_ref().map(Record::as_told);
         let (outcome, answer) = self.turn(prompt.unwrap_or_default()).await;
         // Whoever sees the end may archive or rename at once.
         drop(self);
@@ -149,6 +148,7 @@ impl Desk {
         let admins = Admins { notes: self.notes.clone(), note: self.note.clone() };
         let mut frontend = Frontend::attended(observer, Arc::new(admins));
         frontend.tools = self.tools();
+        frontend.chat = Some(self.clone());
         frontend.connections = self.notes.assistants.connections.clone();
         Agent::new(config, frontend).map_err(|stop| Error::Invalid(stop.to_string()))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rune_agent::{JsonTool, ToolSpec, shorten};
+use rune_agent::{ChatArchive, ChatEntry, JsonTool, ToolSpec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,13 +13,13 @@ use crate::lock;
 use crate::names::{FileName, NoteName};
 use crate::roles::Caller;
 use crate::service::{Author, Draft, Notes, Room};
+use crate::store::Record;
 use crate::workers::Lane;
 
 pub(super) const NOTEBOOK_TOOLS: [&str; 4] =
     ["list_markdown", "read_markdown", "write_markdown", "search_chat"];
 pub(super) const READING_TOOLS: [&str; 2] = ["list_markdown", "read_markdown"];
-const PAGE_BYTES: usize = 32 << 10;
-const EXCERPT_BYTES: usize = 600;
+const SEARCHED_MESSAGES: usize = 5000;
 
 /// Where the assistant works, and for whom.
 pub(crate) struct Desk {
@@ -70,11 +70,6 @@ struct Write {
     replace: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Search {
-    query: String,
-}
-
 fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     serde_json::from_value(arguments).map_err(|error| Error::Invalid(format!("bad arguments: {error}")))
 }
@@ -89,7 +84,7 @@ impl Desk {
             };
         let text = |description: &str| json!({"type": "string", "description": description});
         let filename = text("A bare name, such as plan.md");
-        let [list, read, write, search] = NOTEBOOK_TOOLS;
+        let [list, read, write, _] = NOTEBOOK_TOOLS;
         vec![
             tool(list, "List this notebook's files.", json!({}), &[], |desk, _| desk.list()),
             tool(
@@ -111,13 +106,6 @@ impl Desk {
                 &["filename"],
                 |desk, arguments| desk.write(parse(arguments)?),
             ),
-            tool(
-                search,
-                "Find earlier messages of this notebook's chat, newest first.",
-                json!({"query": text("A word or phrase")}),
-                &["query"],
-                |desk, arguments| desk.search(parse(arguments)?),
-            ),
         ]
     }
 
@@ -131,7 +119,7 @@ impl Desk {
     fn read(&self, Read { filename, offset }: Read) -> Result<String> {
         let text = self.notes.read_file(&self.caller, &self.note, &filename)?;
         let start = text.content.floor_char_boundary(offset.unwrap_or(0));
-        let end = text.content.floor_char_boundary(start + PAGE_BYTES);
+        let end = text.content.floor_char_boundary(start + self.notes.assistants.page_bytes());
         // A later page doesn't show what has changed in those before it.
         let seen = &mut lock(&self.room.work).seen;
         if start == 0 || !seen.contains_key(&filename) {
@@ -198,13 +186,15 @@ impl Desk {
         }
         Ok(format!("Saved {file}."))
     }
+}
 
-    fn search(&self, Search { query }: Search) -> Result<String> {
-        let found = self.notes.search_chat(&self.caller, &self.note, &query)?;
-        let lines: Vec<_> = found
-            .iter()
-            .map(|record| format!("{}: {}", record.nickname(), shorten(record.content(), EXCERPT_BYTES)))
-            .collect();
-        Ok(if lines.is_empty() { "No message matches.".into() } else { lines.join("\n\n") })
+/// The core's `search_chat` also looks here, for what its conversation lacks.
+#[async_trait]
+impl ChatArchive for Desk {
+    async fn entries(&self) -> Result<Vec<ChatEntry>, String> {
+        let note = self.note.clone();
+        let records = self.notes.work(Lane::Heavy, move |notes| notes.db.history(&note, SEARCHED_MESSAGES));
+        let entry = |record: &Record| ChatEntry { speaker: record.nickname().into(), text: record.as_told() };
+        Ok(records.await.map_err(|error| error.to_string())?.iter().map(entry).collect())
     }
 }

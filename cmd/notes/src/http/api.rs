@@ -52,6 +52,7 @@ pub(super) fn routes() -> Router<Arc<Notes>> {
         ("/api/goal", route(Method::PUT, Chat, chat::set_goal)),
         ("/api/goal", route(Method::DELETE, Chat, chat::clear_goal)),
         ("/api/approval", route(Method::POST, Approve, chat::approve)),
+        ("/api/skills", route(Method::GET, Chat, chat::skills)),
         ("/api/usage", route(Method::GET, Chat, |call| ok(call.notes.assistants.usage()))),
     ];
     table.into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route.into_router()))

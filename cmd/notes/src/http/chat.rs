@@ -77,6 +77,13 @@ pub(super) fn approve(call: &Call) -> Result<Response> {
     ok(call.notes.approve(&call.caller, &id, approved)?)
 }
 
+pub(super) fn skills(call: &Call) -> Result<Response> {
+    let skills = call.notes.assistants.skills()?.into_iter();
+    let skills: Vec<_> =
+        skills.map(|skill| json!({"name": skill.name, "description": skill.description})).collect();
+    ok(json!({"skills": skills}))
+}
+
 pub(super) fn system_prompt(call: &Call) -> Result<Response> {
     let note = call.note()?;
     let row = call.notes.notebook(&call.caller, Action::Browse, &note)?;

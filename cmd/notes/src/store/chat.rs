@@ -43,6 +43,14 @@ impl Record {
         self.0.get("nickname").and_then(Value::as_str).unwrap_or_default()
     }
 
+    /// As the model has it: a person's message starts with their name.
+    pub(crate) fn as_told(&self) -> String {
+        match self.0.get("role").and_then(Value::as_str) {
+            Some("user") => format!("{}: {}", self.nickname(), self.content()),
+            _ => self.content().into(),
+        }
+    }
+
     pub(crate) fn content(&self) -> &str {
         self.0.get("content").and_then(Value::as_str).unwrap_or_default()
     }
