@@ -50,7 +50,10 @@ struct Pending<'a> {
 impl Gate {
     /// Checks the policy, and starts nothing.
     pub(crate) fn new(config: Config, events: Events, frontend: &Frontend) -> Result<Self, Stop> {
-        let sandbox = Arc::new(Sandbox::new(config.sandbox_policy())?);
+        let sandbox = Arc::new(match &frontend.shared {
+            Some(shared) => shared.sandbox_for(config.sandbox_policy())?,
+            None => Sandbox::new(config.sandbox_policy())?,
+        });
         sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
         let bench = Workbench { config: Arc::new(config), sandbox, events, scope: Scope::default() };
         let mut gate =

@@ -1,6 +1,8 @@
 //! What runs in one process can have in common.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use rune_sandbox::{Policy, Sandbox};
 
 use crate::config::Config;
 use crate::limits::Account;
@@ -16,6 +18,8 @@ use crate::secrets::Secrets;
 pub struct Shared {
     model: Arc<Model>,
     connections: Connections,
+    /// Never runs anything itself.
+    pattern: Arc<OnceLock<Sandbox>>,
     pub(crate) secrets: Secrets,
     pub(crate) budget: Arc<Account>,
 }
@@ -26,7 +30,7 @@ impl Shared {
         let secrets = Secrets::known_to(config);
         let connections = Connections::default();
         let model = Arc::new(Model::new(config, &secrets, &connections)?);
-        Ok(Self { model, connections, secrets, budget: Arc::default() })
+        Ok(Self { model, connections, pattern: Arc::default(), secrets, budget: Arc::default() })
     }
 
     /// A recording holds one conversation, so a run that has one shares only the connection.
@@ -35,6 +39,20 @@ impl Shared {
             return Ok(self.model.clone());
         }
         Ok(Arc::new(Model::new(config, &self.secrets, &self.connections)?))
+    }
+
+    /// Compiling a policy is most of what a short run costs. It is done once, unless the runs can write and so
+    /// change the paths that it was worked out from.
+    pub(crate) fn sandbox_for(&self, policy: Policy) -> Result<Sandbox, Stop> {
+        if let Some(pattern) = self.pattern.get().filter(|pattern| *pattern.policy() == policy) {
+            return Ok(pattern.another());
+        }
+        let only_reads = policy.write_paths.is_empty() && policy.home.is_none();
+        let sandbox = Sandbox::new(policy)?;
+        if only_reads {
+            self.pattern.get_or_init(|| sandbox.another());
+        }
+        Ok(sandbox)
     }
 
     /// What all the runs have spent so far.

@@ -23,7 +23,7 @@ use crate::{
 /// Runs commands and opens files under one policy. Dropping it ends its processes and removes its scratch folder.
 pub struct Sandbox {
     policy: Policy,
-    plan: Plan,
+    plan: Arc<Plan>,
     egress: OnceLock<Arc<Egress>>,
     // Dropped in this order: processes end before their folder goes.
     pool: Pool,
@@ -33,9 +33,17 @@ pub struct Sandbox {
 impl Sandbox {
     /// Checks and compiles the policy. Starts no process and makes no folder.
     pub fn new(policy: Policy) -> Result<Self, Error> {
-        let plan = Plan::compile(&policy)?;
-        let (egress, scratch) = (OnceLock::new(), OnceLock::new());
-        Ok(Self { policy, plan, egress, pool: Pool::default(), scratch })
+        let plan = Arc::new(Plan::compile(&policy)?);
+        Ok(Self::with_plan(policy, plan))
+    }
+
+    /// One more under the same compiled policy, with processes and a scratch folder of its own.
+    pub fn another(&self) -> Self {
+        Self::with_plan(self.policy.clone(), self.plan.clone())
+    }
+
+    fn with_plan(policy: Policy, plan: Arc<Plan>) -> Self {
+        Self { policy, plan, egress: OnceLock::new(), pool: Pool::default(), scratch: OnceLock::new() }
     }
 
     pub fn policy(&self) -> &Policy {

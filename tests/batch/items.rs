@@ -96,6 +96,6 @@ fn a_mistake_in_the_settings_stops_the_batch_and_leaves_no_results() {
 fn no_items_make_an_empty_file() {
     let b = Bench::new();
     b.write("items.jsonl", "\n");
-    assert_eq!(batch(&b, &[]).exits(0).json()["items"], 0);
+    assert!(batch(&b, &[]).exits(0).err.contains("warning: there are no items"));
     assert_eq!(b.read("out.jsonl"), "");
 }

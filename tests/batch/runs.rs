@@ -69,6 +69,24 @@ fn each_item_has_its_own_scratch_folder() {
 }
 
 #[test]
+fn every_item_is_confined_and_a_host_that_cant_confine_stops_the_batch() {
+    on([Host::Container, Host::NoLandlock], |b| {
+        let line = format!("cat {}", text(&b.secret));
+        let model =
+            b.model_with(move |request| request.said_by("tool").pop().map_or(sh(&line), |seen| say(&seen)));
+        write_items(b, 0..3);
+        let run = batch(b, &["--allow-command", "cat"]);
+        if b.host == Host::NoLandlock {
+            run.exits(5);
+            assert!(model.requests().is_empty() && !b.exists("out.jsonl"));
+        } else {
+            run.exits(0);
+            assert_eq!(b.read("out.jsonl").matches("Permission denied").count(), 3);
+        }
+    });
+}
+
+#[test]
 fn the_budget_is_shared_and_a_resume_does_the_rest() {
     let price = "[prices.scripted]\ninput = 1000.0\noutput = 0.0";
     for (flag, cap, reason) in

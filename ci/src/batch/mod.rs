@@ -73,7 +73,10 @@ impl Batch {
             Err(stop) => return refuse(stop),
         };
         let (all, left) = (books.roster.len(), books.roster.not_done().len() as u64);
-        reporter.log().note(&format!("{left} of {all} items to do, {jobs} at a time"));
+        match all {
+            0 => reporter.log().warn("there are no items to do"),
+            _ => reporter.log().note(&format!("{left} of {all} items to do, {jobs} at a time")),
+        }
         let progress = Arc::new(Progress::new(reporter.log().clone(), terminal, left));
         let workers = Workers { jobs, template: &template, places: &places, progress, reporter, interrupt };
         let halt = workers.run(&mut books).await.err();
