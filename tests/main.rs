@@ -12,6 +12,8 @@ mod fetch;
 mod file_tools;
 mod gates;
 mod input;
+#[cfg(feature = "notes")]
+mod notes;
 mod pipe;
 mod providers;
 mod recording;

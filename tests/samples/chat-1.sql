@@ -1,0 +1,25 @@
+-- A dump of a chat.db that Rune wrote at schema version 1.
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE conversations (note_id TEXT PRIMARY KEY, history TEXT NOT NULL);
+INSERT INTO "conversations" VALUES('team','{"format":"1","messages":[{"role":"user","text":"ann: We ship on Tuesday"},{"role":"assistant","text":"Noted.","native":{"model":"two","payload":{"chat":{"reasoning":{},"extras":[]}}}}],"task":["ann: We ship on Tuesday",[]],"task_at":0,"tokens":110}');
+CREATE TABLE file_visibility (
+             note_id TEXT NOT NULL, filename TEXT NOT NULL, public INTEGER NOT NULL, PRIMARY KEY (note_id, filename));
+INSERT INTO "file_visibility" VALUES('team','plan.md',1);
+CREATE TABLE logins (digest TEXT PRIMARY KEY, session TEXT NOT NULL, expires_at INTEGER NOT NULL);
+INSERT INTO "logins" VALUES('kvgJpAQLfhXWuptc71WtlJi8','{"caller":{"login":"ann","role":"admin","avatar_url":null},"proof":"password","seal":"ZmEfTz-viPV1LxSUJ2XCJVXg"}',1798317991);
+CREATE TABLE messages (
+             id INTEGER PRIMARY KEY AUTOINCREMENT, note_id TEXT NOT NULL, role TEXT NOT NULL,
+             nickname TEXT NOT NULL, content TEXT NOT NULL, created_at INTEGER NOT NULL, model TEXT, thinking TEXT, tokens_in INTEGER, tokens_out INTEGER, context_tokens INTEGER, steps INTEGER, tool_calls INTEGER);
+INSERT INTO "messages" VALUES(1,'team','user','ann','We ship on Tuesday',1798231591,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "messages" VALUES(2,'team','assistant','Rune','Noted.',1798231591,'two','high',100,10,110,1,0);
+CREATE TABLE note_settings (note_id TEXT PRIMARY KEY, thinking TEXT, system_prompt TEXT);
+INSERT INTO "note_settings" VALUES('empty','',NULL);
+INSERT INTO "note_settings" VALUES('team','high',NULL);
+CREATE TABLE sessions (id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at INTEGER NOT NULL, created_by TEXT, public INTEGER DEFAULT 0, model_override TEXT, icon TEXT);
+INSERT INTO "sessions" VALUES('team','team',1798231591,'ann',1,'two','📓');
+INSERT INTO "sessions" VALUES('empty','empty',1798231591,'ann',0,NULL,NULL);
+CREATE INDEX messages_of_note ON messages (note_id, id);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('messages',2);
+COMMIT;
