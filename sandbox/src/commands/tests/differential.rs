@@ -21,7 +21,8 @@ const REAL: &[&str] = &[
 const FAKE: &str = r#"#!/bin/sh
 case "$0 $1" in
   */bin/time\ -p) shift; exec "$@" ;;
-  ls\ * | */bin/ls\ * | */bin/time\ * | */bin/git\ diff) ;;
+  ls\ *) [ "$PATH" = "${RECORD%/*}/bin" ] || echo "$0" >> "$RECORD" ;;
+  */bin/ls\ * | */bin/time\ * | */bin/git\ diff) ;;
   *) echo "$0" >> "$RECORD" ;;
 esac
 "#;
