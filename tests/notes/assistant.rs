@@ -101,6 +101,16 @@ fn other_tools_come_by_name_and_run_in_the_sandbox() {
 }
 
 #[test]
+fn a_warning_of_the_run_reaches_admins_alone() {
+    let mut bench = Bench::new();
+    let _model = bench.model([say("ok")]);
+    let site = Site::start(&bench, "[policy]\nallowed_tools = ['fetch_ulr']");
+    let mut admin = site.team("").follow("team");
+    assert_eq!(ask(&site.login("uli"), "hi").all("system", "content"), json!([]));
+    assert!(admin.until("system")["content"].as_str().unwrap().contains("the nearest is `fetch_url`"));
+}
+
+#[test]
 fn a_save_while_the_assistant_thinks_is_kept() {
     let list = || call("list_markdown", json!({}));
     for (first, theirs, expected) in [

@@ -133,6 +133,7 @@ fn a_mistake_in_the_table_names_its_place_and_no_password() {
     let bench = Bench::new();
     for (config, expected) in [
         ("[notes]\nprot = 1", "rune.toml: unknown key `notes.prot`; the nearest valid one is `port`"),
+        ("[policy]\nallowed_domains = ['not a host']", "not a host"),
         ("[notes]\nport = 'many'", "`notes.port`"),
         ("[notes.local]\nadmins = ['hunter2']", "`notes.local.admins[0]` must be `name:password`"),
         ("[notes.local]\nadmins = 'ann:hunter2'", "`notes.local.admins`: expected a list"),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rune_agent::{Config, Interrupt, Stop};
+use rune_sandbox::Sandbox;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
@@ -41,6 +42,8 @@ impl Server {
         let home = Config::user_file().and_then(|file| Some(file.parent()?.to_owned()));
         let home = home.ok_or_else(|| Stop::Usage("set HOME: the notebooks live in ~/.rune".into()))?;
         let notes = Arc::new(Notes::open(&home, &settings, &mut config).map_err(stop)?);
+
+        check_sandbox(&mut config).await?;
 
         let wanted =
             SocketAddr::new(listen.bind.unwrap_or(settings.bind), listen.port.unwrap_or(settings.port));
@@ -88,6 +91,16 @@ impl Server {
         let _ = interrupt.guard(serving).await;
         let _ = timeout(SHUTDOWN_WAIT, notes.cancel_all()).await;
     }
+}
+
+/// What would fail every chat is found now, while somebody watches.
+async fn check_sandbox(config: &mut Config) -> Result<(), Stop> {
+    let sandbox = Sandbox::new(config.sandbox_policy())?;
+    if config.policy.allowed_tools.iter().flatten().any(|tool| tool == "execute_cmd" || tool == "*") {
+        sandbox.prepare().await?;
+    }
+    sandbox.warnings().into_iter().for_each(|warning| config.warn(warning));
+    Ok(())
 }
 
 fn stop(error: Error) -> Stop {

@@ -220,7 +220,10 @@ impl Desk {
             Core::Denial { reason, .. } => {
                 self.tell(&Event::System { content: &format!("Denied: {reason}") })
             }
-            Core::Warning { message } => tracing::warn!("{}: {message}", self.note),
+            Core::Warning { message } if self.notes.assistants.is_news(message) => {
+                let warning = Event::System { content: &format!("Warning: {message}") };
+                self.notes.hub.tell_some(&self.note, &warning, |caller| caller.may(Action::Manage));
+            }
             _ => {}
         }
     }

@@ -144,6 +144,11 @@ impl Assistants {
         PAGE_BYTES.min(self.config.max_tool_output_bytes - PAGE_NOTE_BYTES)
     }
 
+    /// Warnings about the settings were printed at the start.
+    pub(super) fn is_news(&self, warning: &str) -> bool {
+        self.config.warnings().iter().all(|known| known != warning)
+    }
+
     pub(super) fn redact(&self, text: &str) -> String {
         self.config.redact(text)
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
+use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 
 use crate::error::{Error, Result};
-use crate::names::{FileName, NoteName};
 use crate::render;
 use crate::roles::Caller;
-use crate::service::Notes;
+use crate::service::{Address, Form, Notes};
 use crate::workers::Lane;
 
 pub(super) fn routes() -> Router<Arc<Notes>> {
@@ -42,27 +42,21 @@ async fn notebook(State(notes): State<Arc<Notes>>, Path(note): Path<String>) -> 
 }
 
 async fn page(State(notes): State<Arc<Notes>>, Path(path): Path<(String, String)>) -> Response {
-    let html = async {
-        let (note, file) = names(path)?;
-        match notes.cached_page(&note, &file) {
-            Some(html) => Ok(html),
-            None => notes.work(Lane::Heavy, move |notes| notes.public_page(&note, &file)).await,
-        }
-    };
-    show(&notes, html.await)
+    show(&notes, public_file(&notes, path, Form::Html).await)
 }
 
-async fn raw(State(notes): State<Arc<Notes>>, Path(path): Path<(String, String)>) -> Result<String> {
-    let text = notes.work(Lane::Heavy, |notes| {
-        let (note, file) = names(path)?;
-        Ok(notes.read_file(&Caller::STRANGER, &note, &file)?.content.to_string())
-    });
-    text.await.map_err(discreet)
+async fn raw(State(notes): State<Arc<Notes>>, Path(path): Path<(String, String)>) -> Result<Response> {
+    let text = public_file(&notes, path, Form::Raw).await.map_err(discreet)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response())
 }
 
-fn names((note, file): (String, String)) -> Result<(NoteName, FileName)> {
+async fn public_file(notes: &Arc<Notes>, (note, file): (String, String), form: Form) -> Result<Bytes> {
     let file = if file.ends_with(".md") { file } else { file + ".md" };
-    Ok((note.try_into()?, file.try_into()?))
+    let address = Address { note: note.try_into()?, file: file.try_into()?, form };
+    match notes.cached_page(&address) {
+        Some(body) => Ok(body),
+        None => notes.work(Lane::Heavy, move |notes| notes.public_page(&address)).await,
+    }
 }
 
 /// A bad name, an absent page and a private one all look the same.

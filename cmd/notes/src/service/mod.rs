@@ -19,6 +19,7 @@ use rune_agent::Config;
 
 pub(crate) use files::{Author, Draft};
 pub(crate) use notebooks::NoteChange;
+pub(crate) use public::{Address, Form};
 pub(crate) use shelf::Note;
 
 use crate::assistant::{Assistants, Work};

@@ -1,4 +1,4 @@
-//! Public files as pages, rendered once.
+//! Public files as they are served. Each is made once, and all its readers share the bytes, however slow they are.
 
 use std::sync::atomic::Ordering;
 
@@ -12,38 +12,54 @@ use crate::roles::Caller;
 use crate::store::Stamp;
 use crate::{lock, render};
 
-pub(super) type Pages = Cache<(NoteName, FileName), Page>;
+pub(super) type Pages = Cache<Address, Page>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Address {
+    pub(crate) note: NoteName,
+    pub(crate) file: FileName,
+    pub(crate) form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Html,
+    Raw,
+}
 
 #[derive(Clone)]
 pub(super) struct Page {
-    html: Bytes,
+    body: Bytes,
     edition: u64,
     source: Stamp,
 }
 
 impl Notes {
     /// Quick enough for the main thread: one look at the file's stamp.
-    pub(crate) fn cached_page(&self, note: &NoteName, file: &FileName) -> Option<Bytes> {
-        let page = lock(&self.pages).get(&(note.clone(), file.clone()))?;
+    pub(crate) fn cached_page(&self, address: &Address) -> Option<Bytes> {
+        let page = lock(&self.pages).get(address)?;
         let holds = page.edition == self.edition.load(Ordering::SeqCst)
-            && self.disk.stamp(note, file) == Some(page.source);
-        holds.then_some(page.html)
+            && self.disk.stamp(&address.note, &address.file) == Some(page.source);
+        holds.then_some(page.body)
     }
 
-    pub(crate) fn public_page(&self, note: &NoteName, file: &FileName) -> Result<Bytes> {
-        // Somebody who came just before may have rendered it.
-        if let Some(html) = self.cached_page(note, file) {
-            return Ok(html);
+    pub(crate) fn public_page(&self, address: &Address) -> Result<Bytes> {
+        // Somebody who came just before may have made it.
+        if let Some(body) = self.cached_page(address) {
+            return Ok(body);
         }
+        let Address { note, file, form } = address;
         // Taken first, so that a change from here on outdates the page.
-        let (edition, stamp) = (self.edition.load(Ordering::SeqCst), self.disk.stamp(note, file));
-        let stamp = stamp.filter(Stamp::has_settled);
+        let edition = self.edition.load(Ordering::SeqCst);
+        let stamp = self.disk.stamp(note, file).filter(Stamp::has_settled);
         let text = self.read_file(&Caller::STRANGER, note, file)?;
-        let html = Bytes::from(render::file_page(&self.site, note, file, &text.content)?);
+        let body = Bytes::from(match form {
+            Form::Html => render::file_page(&self.site, note, file, &text.content)?,
+            Form::Raw => text.content.to_string(),
+        });
         if let Some(source) = stamp {
-            let page = Page { html: html.clone(), edition, source };
-            lock(&self.pages).put((note.clone(), file.clone()), page, html.len());
+            lock(&self.pages).put(address.clone(), Page { body: body.clone(), edition, source }, body.len());
         }
-        Ok(html)
+        Ok(body)
     }
 }
