@@ -8,8 +8,10 @@ use crate::event::{Event, Events};
 use crate::extensions::{Extensions, Places};
 use crate::frontend::Frontend;
 use crate::gate::Gate;
+use crate::hooks::StopHooks;
 use crate::interrupt::Interrupt;
 use crate::limits::{self, Account, Meter};
+use crate::mcp::McpServer;
 use crate::message::{Message, ToolSpec};
 use crate::model::Model;
 use crate::outcome::{Outcome, Stop};
@@ -75,7 +77,14 @@ impl Agent {
     pub(crate) async fn report_on(mut self, task: String, meter: &mut Meter) -> Result<String, Stop> {
         self.system = system_prompt(&self);
         self.history.begin_task(Message::user(task));
-        Run { agent: &mut self, meter, is_repair: false }.until_answered().await
+        let mut stop_hooks = StopHooks::of_sub_agent(self.config().agent().map(|(name, _)| name));
+        loop {
+            let report = Run { agent: &mut self, meter, is_repair: false }.until_answered().await?;
+            match stop_hooks.review(&self.gate.hooks, &report).await {
+                Some(message) => self.history.push(Message::user(message)),
+                None => return stop_hooks.objection.map_or(Ok(report), |why| Err(Stop::Gate(why))),
+            }
+        }
     }
 
     /// Goes on from an earlier conversation.
@@ -104,6 +113,15 @@ impl Agent {
         self.gate.offered()
     }
 
+    /// The configured MCP servers. They start with the first task, or with [`Self::start_mcp_servers`].
+    pub fn mcp_servers(&self) -> Vec<McpServer> {
+        self.gate.servers.list(self.config())
+    }
+
+    pub async fn start_mcp_servers(&mut self) -> Result<(), Stop> {
+        self.gate.start_servers().await
+    }
+
     /// One task. The limits count from here, and the conversation can go on however it ends.
     pub async fn run(&mut self, task: Task, interrupt: &Interrupt) -> Outcome {
         let bench = self.gate.bench.clone();
@@ -124,16 +142,28 @@ impl Agent {
         (outcome.steps, outcome.tokens) = (meter.all_steps(), outcome.usage.tokens());
         outcome.duration_ms = meter.started.elapsed().as_millis() as u64;
         outcome.sandbox = bench.sandbox.report();
-        conclude(outcome, end, &bench.events)
+        let mut outcome = conclude(outcome, end, &bench.events);
+        self.announce(&mut outcome, interrupt).await;
+        if self.has_one_turn {
+            self.close_after(&mut outcome, interrupt).await;
+        }
+        bench.events.end_trace(&outcome);
+        outcome
     }
 
     /// Runs the loop until an answer is not sent back.
     async fn work(&mut self, meter: &mut Meter) -> Result<Answer, Stop> {
-        let mut judge = Judge::default();
+        let (mut judge, mut stop_hooks) = (Judge::default(), StopHooks::default());
         loop {
             let reply = Run { agent: self, meter, is_repair: judge.is_repairing() }.until_answered().await?;
+            if let Some(message) = stop_hooks.review(&self.gate.hooks, &reply).await {
+                self.history.push(Message::user(message));
+                continue;
+            }
             match judge.judge(reply, self.schema.as_ref(), &self.gate.bench).await? {
-                Verdict::Final(answer) => return Ok(answer),
+                Verdict::Final(answer) => {
+                    return Ok(Answer { objection: stop_hooks.objection.or(answer.objection), ..answer });
+                }
                 Verdict::SendBack(message) => self.history.push(Message::user(message)),
             }
         }
@@ -170,10 +200,12 @@ impl Agent {
             workspace: bench.config.workspace.display().to_string(),
             tools: self.gate.offered().iter().map(|tool| tool.name.clone()).collect(),
         });
+        let is_resumed = !self.history.messages().is_empty();
+        let from_hooks = self.gate.hooks.submit(&prompt, run_id, is_resumed).await?;
         for line in &bench.config.pre_commands {
             task.context.push(run_pre_command(bench, line).await?);
         }
-        let message = intake.message(&(skills + &prompt), task.context, task.images).await?;
+        let message = intake.message(&(from_hooks + &skills + &prompt), task.context, task.images).await?;
         self.history.begin_task(message);
         Ok(())
     }
@@ -205,6 +237,5 @@ fn conclude(mut outcome: Outcome, end: Result<Answer, Stop>, events: &Events) ->
     outcome.denials = ledger.denials;
     outcome.changed_files = ledger.changed_files.into_iter().collect();
     outcome.warnings = ledger.warnings;
-    events.end_trace(&outcome);
     outcome
 }

@@ -3,6 +3,7 @@
 use crate::config::Config;
 use crate::conversation::{Conversation, estimate};
 use crate::event::{Event, Events};
+use crate::hooks::Hooks;
 use crate::limits::Meter;
 use crate::message::Message;
 use crate::model::Relay;
@@ -33,6 +34,7 @@ pub(crate) struct Compactor<'a> {
     pub(crate) config: &'a Config,
     pub(crate) client: &'a Client,
     pub(crate) events: &'a Events,
+    pub(crate) hooks: &'a Hooks,
 }
 
 impl Compactor<'_> {
@@ -56,6 +58,9 @@ impl Compactor<'_> {
         let Some(cut) = choose_cut(history.messages(), self.config.compact_keep_last, window / 3) else {
             return Ok(false);
         };
+        if !self.hooks.before_compaction(false).await? {
+            return Ok(false);
+        }
         let summary = self.summarise(&history.messages()[..cut], window, meter).await?;
         let messages_before = history.messages().len();
         history.replace_start(cut, &summary);

@@ -68,6 +68,13 @@ pub enum Event {
         succeeded: bool,
         output: String,
     },
+    /// A hook has run. `hook` is the start of its command, or its URL's origin.
+    Hook {
+        event: String,
+        hook: String,
+        blocked: bool,
+        duration_ms: u64,
+    },
     /// An answer was not accepted. The model goes on, if it has tries left.
     Rejected {
         answer: String,
@@ -119,6 +126,7 @@ impl Event {
             }
             Self::ToolResult { id, tool, output, .. } => vec![id, tool, output],
             Self::Command { line, output, .. } => vec![line, output],
+            Self::Hook { hook, .. } => vec![hook],
             Self::Rejected { answer, reason } => vec![answer, reason],
             Self::Denial { record, reason } => vec![&mut record.target, &mut record.fix, reason],
             Self::FileChanged { path } | Self::Trace { path } => vec![path],

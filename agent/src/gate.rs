@@ -10,6 +10,8 @@ use rune_sandbox::{Access as PathAccess, Denial, DenialKind, Sandbox};
 use crate::config::{Config, Mode, lenient};
 use crate::event::{Event, Events};
 use crate::frontend::Frontend;
+use crate::hooks::{Hooks, Level};
+use crate::mcp::{self, Servers};
 use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Stop;
 use crate::scope::{self, Narrowing, Scope};
@@ -18,7 +20,8 @@ use crate::tools::{self, Access, AnyTool, Effect, Output, Prepared, ToolError, W
 
 const MAX_PARALLEL_READS: usize = 8;
 
-/// Decides, in `confirm` mode, on a call that the lists don't cover. The kernel's limits stay either way.
+/// Decides on a call that a hook asks about or, in `confirm` mode, that the lists don't cover. The kernel's
+/// limits stay either way.
 #[async_trait]
 pub trait Approver: Send + Sync {
     async fn approve(&self, tool: &str, subject: &str, denial: &Denial) -> bool;
@@ -27,6 +30,8 @@ pub trait Approver: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Gate {
     pub(crate) bench: Workbench,
+    pub(crate) hooks: Arc<Hooks>,
+    pub(crate) servers: Servers,
     /// With nobody to ask, the answer is no, at once.
     approver: Option<Arc<dyn Approver>>,
     tools: Vec<(String, Arc<dyn AnyTool>)>,
@@ -56,8 +61,15 @@ impl Gate {
         });
         sandbox.warnings().into_iter().for_each(|warning| events.warn(warning));
         let bench = Workbench { config: Arc::new(config), sandbox, events, scope: Scope::default() };
-        let mut gate =
-            Self { bench, approver: frontend.approver.clone(), tools: Vec::new(), offered: Vec::new() };
+        let (hooks, approver) = (Arc::new(Hooks::new(bench.clone())), frontend.approver.clone());
+        let mut gate = Self {
+            bench,
+            hooks,
+            servers: Servers::default(),
+            approver,
+            tools: Vec::new(),
+            offered: Vec::new(),
+        };
         tools::built_in().into_iter().for_each(|tool| gate.add(tool));
         frontend.tools.iter().for_each(|tool| gate.add(Box::new(tool.clone())));
         if gate.is_attended() {
@@ -71,7 +83,14 @@ impl Gate {
         if self.offers("execute_cmd") {
             self.bench.prepare_sandbox().await?;
         }
+        self.hooks.open().await?;
+        self.start_servers().await?;
         self.warn_of_unknown_tools();
+        Ok(())
+    }
+
+    pub(crate) async fn start_servers(&mut self) -> Result<(), Stop> {
+        self.servers.start(&self.bench).await?.into_iter().for_each(|tool| self.add(Box::new(tool)));
         Ok(())
     }
 
@@ -128,7 +147,9 @@ impl Gate {
     fn warn_of_unknown_tools(&self) {
         let known = || self.tools.iter().map(|(name, _)| name.as_str());
         for name in self.bench.config.policy.allowed_tools.iter().flatten() {
-            if !matches!(name.as_str(), "*" | "give_up") && !known().any(|tool| tool == name) {
+            if !matches!(name.as_str(), "*" | "give_up")
+                && !known().any(|tool| tool == name || mcp::covers(name, tool))
+            {
                 let nearest = lenient::nearest(name, known()).unwrap_or_default();
                 self.bench.events.warn(format!(
                     "`allowed_tools` names `{name}`, which is no tool here; the nearest is `{nearest}`"
@@ -143,7 +164,7 @@ impl Gate {
             calls.iter().map(|call| Pending { call, prepared: self.prepare(call) }).collect();
         let mut pending = pending.into_iter().peekable();
         let mut round = Round::default();
-        while let Some(first) = pending.next() {
+        while let Some(first) = pending.next().filter(|_| self.hooks.check().is_ok()) {
             let may_share = first.only_reads();
             let mut group = vec![self.run(first)];
             while let Some(next) = pending.next_if(|next| may_share && next.only_reads()) {
@@ -202,7 +223,7 @@ impl Gate {
             arguments: call.arguments_or_text(),
         });
 
-        let output = async { self.admit(&tool, prepared?).await }.await.unwrap_or_else(Output::from);
+        let output = async { self.pass(call, prepared?).await }.await.unwrap_or_else(Output::from);
         output.denials.iter().for_each(|denial| events.deny(&tool, denial));
         if let Effect::Wrote(path) = &output.effect {
             let path = path.strip_prefix(&self.bench.config.workspace).unwrap_or(path);
@@ -215,16 +236,45 @@ impl Gate {
         (ToolResult { call_id: call.id.clone(), name: call.name.clone(), content, is_error }, output.effect)
     }
 
-    async fn admit(&self, tool: &str, call: Prepared<'_>) -> Result<Output, ToolError> {
-        self.bench.scope.check(tool).map_err(ToolError::Denied)?;
-        self.prefer_built_in(&call.access)?;
-        if let Err(denial) = self.check(&call.access) {
-            match self.approver.as_ref().filter(|_| self.bench.config.policy.mode == Mode::Confirm) {
-                Some(approver) if approver.approve(tool, &call.access.subject(), &denial).await => {}
-                _ => return Err(ToolError::Denied(denial)),
-            }
+    /// Policy, hooks, approver, run, hooks.
+    async fn pass<'a>(&'a self, call: &ToolCall, mut prepared: Prepared<'a>) -> Result<Output, ToolError> {
+        let mut to_approve = self.admit(&call.name, &prepared.access)?;
+        let ruling = self.hooks.before_call(call).await.map_err(ToolError::Denied)?;
+        if let Some(rewritten) = &ruling.rewritten {
+            prepared = self.prepare(rewritten)?;
+            to_approve = self.admit(&call.name, &prepared.access)?;
         }
-        call.work.await
+        if let Some(denial) = to_approve.or(ruling.question) {
+            self.ask(&call.name, &prepared.access.subject(), denial).await?;
+        }
+        let mut output = prepared.work.await.unwrap_or_else(Output::from);
+        // What the model gave as its reason must stay as it is.
+        if output.effect != Effect::GaveUp {
+            self.hooks.after_call(ruling.rewritten.as_ref().unwrap_or(call), &mut output).await;
+            output.append(&ruling.context);
+        }
+        Ok(output)
+    }
+
+    /// `Ok` holds the denial that a person may overrule, if there is one.
+    fn admit(&self, tool: &str, access: &Access) -> Result<Option<Denial>, ToolError> {
+        self.bench.scope.check(tool).map_err(ToolError::Denied)?;
+        self.prefer_built_in(access)?;
+        match self.check(access) {
+            Ok(()) => Ok(None),
+            Err(denial) if self.is_attended() && self.bench.config.policy.mode == Mode::Confirm => {
+                Ok(Some(denial))
+            }
+            Err(denial) => Err(ToolError::Denied(denial)),
+        }
+    }
+
+    async fn ask(&self, tool: &str, subject: &str, denial: Denial) -> Result<(), ToolError> {
+        let Some(approver) = &self.approver else { return Err(ToolError::Denied(denial)) };
+        let notice = format!("Rune needs your approval for {tool}");
+        let (approved, ()) =
+            tokio::join!(approver.approve(tool, subject, &denial), self.hooks.notify(Level::Info, &notice));
+        if approved { Ok(()) } else { Err(ToolError::Denied(denial)) }
     }
 
     /// No denial: the model loses nothing by it.

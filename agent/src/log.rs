@@ -59,6 +59,13 @@ impl Log {
                 self.write(ACTION, "  $ ", line);
                 self.write(QUIET, "  | ", &if *succeeded { preview(output) } else { output.clone() });
             }
+            Event::Hook { event, hook, blocked, .. } => {
+                self.write(
+                    QUIET,
+                    "  hook: ",
+                    &format!("{event} `{hook}`{}", if *blocked { " blocks" } else { "" }),
+                );
+            }
             Event::Rejected { answer, reason } => {
                 self.quote(answer);
                 self.write(WARNING, "  not accepted: ", reason);

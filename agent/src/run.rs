@@ -34,6 +34,7 @@ impl Run<'_> {
             let round = self.agent.gate.run_all(&calls).await;
             self.meter.note_calls(&calls, &round.results);
             round.results.into_iter().for_each(|result| self.agent.history.push(Message::Tool(result)));
+            self.agent.gate.hooks.check()?;
             if let Some(reason) = round.gave_up {
                 return Err(Stop::GaveUp(reason));
             }
@@ -103,7 +104,8 @@ impl Run<'_> {
     async fn compact(&mut self, trigger: Trigger) -> Result<bool, Stop> {
         let Agent { model, gate, history, .. } = &mut *self.agent;
         let Some(client) = model.client() else { return Ok(false) };
-        let compactor = Compactor { config: &gate.bench.config, client, events: &gate.bench.events };
+        let compactor =
+            Compactor { config: &gate.bench.config, client, events: &gate.bench.events, hooks: &gate.hooks };
         let compacted = compactor.run(history, self.meter, trigger).await?;
         if compacted && !gate.offers("search_chat") {
             history.forget_compacted();

@@ -21,6 +21,9 @@ const STANDARD_PATH: [&str; 6] =
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
 pub(crate) fn for_commands(policy: &Policy, plan: &Plan, scratch: &Path) -> Variables {
+    if policy.unrestricted && policy.empty_environment {
+        return Variables::new();
+    }
     if policy.unrestricted {
         let passed = |name: &OsString| policy.pass_env.iter().any(|passed| name == passed.as_str());
         let inherited = |name: &OsString| !name.as_encoded_bytes().starts_with(b"RUNE_") || passed(name);

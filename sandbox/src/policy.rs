@@ -30,6 +30,8 @@ pub struct Policy {
     pub syscalls: Vec<String>,
     /// Variables of Rune's own environment that commands inherit.
     pub pass_env: Vec<String>,
+    /// With the policy lifted: commands get their own `env` alone, in place of Rune's environment.
+    pub empty_environment: bool,
     pub toolchains: Vec<Toolchain>,
     /// Protections that the host may lack.
     pub allow_missing: Vec<Protection>,

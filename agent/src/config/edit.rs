@@ -29,6 +29,9 @@ impl ConfigFile {
         if path.exists() && !path.is_file() {
             return Err(fail("not a regular file".into()));
         }
+        if file::is_yaml(&path) {
+            return Err(fail("Rune changes only TOML files; edit this one yourself".into()));
+        }
         let text = match file::read_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             other => other.map_err(|error| fail(error.to_string()))?,

@@ -9,12 +9,38 @@ use serde_json::Value;
 use super::{ConfigError, Layer};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// These, and the keys that end in `_attr`, style an editor's chat tab.
+const EDITOR_KEYS: [&str; 7] = [
+    "completion_radar_color",
+    "editor_modal_start_insert",
+    "input_background_color",
+    "input_box_frame_charset",
+    "pinned_user_msg_max_lines",
+    "review_context_lines",
+    "status_bar",
+];
 
 pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
     let origin = path.display().to_string();
     let fail = |message: String| ConfigError(format!("{origin}: {message}"));
     let text = read_text(path).map_err(|error| fail(error.to_string()))?;
-    Layer::new(&origin, parse_toml(&text).map_err(fail)?)
+    let values = if is_yaml(path) { parse_yaml(&text).and_then(unwrap_extension) } else { parse_toml(&text) };
+    Layer::new(&origin, values.map_err(fail)?)
+}
+
+pub(super) fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|end| ["yaml", "yml"].iter().any(|yaml| end.eq_ignore_ascii_case(yaml)))
+}
+
+/// An editor's config file holds Rune's settings under `extensions.rune-agent.config`, among its own.
+fn unwrap_extension(mut document: Value) -> Result<Value, String> {
+    let Some(extensions) = document.get_mut("extensions") else { return Ok(document) };
+    let ours = extensions.get_mut("rune-agent").ok_or("`extensions` has no `rune-agent`")?;
+    let mut settings = ours.get_mut("config").ok_or("`extensions.rune-agent` has no `config`")?.take();
+    if let Some(table) = settings.as_object_mut() {
+        table.retain(|key, _| !key.ends_with("_attr") && !EDITOR_KEYS.contains(&key.as_str()));
+    }
+    Ok(settings)
 }
 
 /// A file of settings, without its byte order mark.

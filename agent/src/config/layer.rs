@@ -18,8 +18,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("policy.toolchain", "policy.toolchains"),
 ];
 
-/// A higher layer can't lift a denial by leaving it out.
-const ALWAYS_ADDED: &str = "denied_paths";
+/// A higher layer can't lift a denial, or a hook that guards, by leaving it out.
+const ALWAYS_ADDED: [&str; 2] = ["denied_paths", "hooks"];
 
 /// Settings from one place. Keys are dotted paths, such as `policy.mode`.
 #[derive(Clone, Debug)]
@@ -187,7 +187,8 @@ pub(super) fn lay_over(lower: &mut Value, upper: &Value, add_to_lists: bool) {
     match (lower, upper) {
         (Value::Object(lower), Value::Object(upper)) => {
             for (key, value) in upper {
-                lay_over(lower.entry(key).or_insert(Value::Null), value, add_to_lists || key == ALWAYS_ADDED);
+                let adds = add_to_lists || ALWAYS_ADDED.contains(&key.as_str());
+                lay_over(lower.entry(key).or_insert(Value::Null), value, adds);
             }
         }
         (Value::Array(lower), Value::Array(upper)) if add_to_lists => lower.extend(upper.iter().cloned()),

@@ -8,9 +8,11 @@ mod edit;
 mod env;
 mod extend;
 mod file;
+pub(crate) mod hooks;
 mod layer;
 pub(crate) mod lenient;
 mod load;
+pub(crate) mod mcp;
 mod policy;
 mod provider;
 mod tables;
@@ -73,6 +75,11 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentConfig>,
     /// Unset counts as false, and leaves a front end free to ask.
     pub force_builtin_tools: Option<bool>,
+    pub(crate) hooks: hooks::HooksConfig,
+    // Left out when empty, so that it gets no `RUNE_*` variable.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) mcp: Vec<mcp::McpConfig>,
+    pub(crate) mcp_servers: BTreeMap<String, mcp::McpConfig>,
 
     /// The path of a JSON Schema, or the schema itself as JSON text.
     pub output_schema: Option<String>,
@@ -170,6 +177,9 @@ impl Default for Config {
             embedding: EmbeddingConfig { enabled: false, ..EmbeddingConfig::default() },
             agents: BTreeMap::new(),
             force_builtin_tools: None,
+            hooks: BTreeMap::new(),
+            mcp: Vec::new(),
+            mcp_servers: BTreeMap::new(),
             output_schema: None,
             fail_if: None,
             fail_on_denial: false,
@@ -272,6 +282,7 @@ impl Config {
         if self.max_cost_usd < 0.0 {
             return Err("`max_cost_usd` can't be negative".into());
         }
+        self.check_mcp_servers()?;
         self.check_extensions()
     }
 }

@@ -6,6 +6,7 @@ use rune_sandbox::{Limits, Policy, Protection, Toolchain};
 use serde::{Deserialize, Serialize};
 
 use super::Config;
+use crate::mcp;
 
 /// In order of what each lets a run do, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,9 +76,10 @@ impl PolicyConfig {
         let needs = |granted: bool, fix: &str| if granted { Ok(()) } else { Err(fix.to_owned()) };
         match (&self.allowed_tools, tool) {
             _ if self.mode == Mode::Unrestricted => Ok(()),
-            (Some(list), _) => {
-                needs(list.iter().any(|name| name == tool || name == "*"), &format!("--allow-tool {tool}"))
-            }
+            (Some(list), _) => needs(
+                list.iter().any(|name| name == tool || name == "*" || mcp::covers(name, tool)),
+                &format!("--allow-tool {tool}"),
+            ),
             (None, "execute_cmd") => needs(!self.allowed_commands.is_empty(), "--allow-command NAME"),
             (None, "fetch_url") => needs(!self.allowed_domains.is_empty(), "--allow-domain HOST"),
             (None, "write_file" | "apply_patch") => needs(self.has_writable_path(), "--mount-rw"),
@@ -123,6 +125,7 @@ impl Config {
             domains: policy.allowed_domains.clone(),
             syscalls: policy.allowed_syscalls.clone(),
             pass_env: policy.pass_env.clone(),
+            empty_environment: false,
             toolchains: policy.toolchains.clone(),
             allow_missing: policy.allow_missing.clone(),
             limits: Limits {

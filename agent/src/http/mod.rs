@@ -1,5 +1,6 @@
 //! The HTTP client behind every request that Rune makes itself.
 
+mod target;
 mod tls;
 
 use std::error::Error;
@@ -7,6 +8,8 @@ use std::time::Duration;
 
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
+
+pub(crate) use target::{check_target, header_map};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 

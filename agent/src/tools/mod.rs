@@ -160,6 +160,15 @@ pub(crate) enum Effect {
     GaveUp,
 }
 
+impl Output {
+    /// Adds a paragraph, unless it is empty.
+    pub(crate) fn append(&mut self, more: &str) {
+        if !more.is_empty() {
+            self.text.extend(["\n\n", more.trim_end()]);
+        }
+    }
+}
+
 impl From<String> for Output {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }
