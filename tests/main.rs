@@ -11,7 +11,9 @@ mod extending;
 mod fetch;
 mod file_tools;
 mod gates;
+mod hooks;
 mod input;
+mod mcp_client;
 #[cfg(feature = "notes")]
 mod notes;
 mod pipe;
