@@ -117,7 +117,7 @@ fn continue_false_ends_the_run_before_the_next_call() {
 
 #[test]
 fn a_sandboxed_hook_is_held_to_the_policy() {
-    on(&[Host::Native, Host::Concourse], |b| {
+    on([Host::Native, Host::Container], |b| {
         let line = format!("cat > seen; cat {} > leak; env > env", b.secret.display());
         b.config(&hook("PostToolUse", "Write", &line, ", sandbox = true"));
         let _model = b.model([call("write_file", json!({"path": "a", "content": ""})), say("ok")]);

@@ -118,7 +118,7 @@ fn a_server_gets_a_clean_environment_plus_its_own() {
 
 #[test]
 fn a_sandboxed_server_is_held_to_the_policy() {
-    on(&[Host::Native, Host::Concourse], |b| {
+    on([Host::Native, Host::Container], |b| {
         b.config(&server("s", "", "sandbox = true\nrequired = true"));
         b.write("open", "plain");
         let model =
