@@ -91,6 +91,7 @@ impl Agent {
     pub fn with_history(mut self, mut history: Conversation) -> Self {
         history.forget_signed_reasoning();
         history.close_open_calls();
+        history.session.iter().for_each(|id| self.gate.hooks.join(id));
         self.history = history;
         self
     }
@@ -200,8 +201,7 @@ impl Agent {
             workspace: bench.config.workspace.display().to_string(),
             tools: self.gate.offered().iter().map(|tool| tool.name.clone()).collect(),
         });
-        let is_resumed = !self.history.messages().is_empty();
-        let from_hooks = self.gate.hooks.submit(&prompt, run_id, is_resumed).await?;
+        let from_hooks = self.gate.hooks.submit(&prompt, run_id, &mut self.history).await?;
         for line in &bench.config.pre_commands {
             task.context.push(run_pre_command(bench, line).await?);
         }

@@ -23,6 +23,9 @@ pub struct Conversation {
     /// The latest of what compactions took out, for `search_chat`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     compacted: Vec<ChatEntry>,
+    /// Its id, once hooks have been told of its start. It outlasts any one `Agent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) session: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -33,6 +36,11 @@ enum Format {
 }
 
 impl Conversation {
+    /// For a conversation that a user takes up again: its next task starts a new session.
+    pub fn resumed(self) -> Self {
+        Self { session: None, ..self }
+    }
+
     pub(crate) fn messages(&self) -> &[Message] {
         &self.messages
     }

@@ -62,14 +62,26 @@ async fn session_events_fire_once_a_conversation() {
     let hooks = json!({"SessionStart": group, "Stop": group, "SessionEnd": group});
     let settings = json!({"workspace": b.work, "base_url": model.url("/v1"), "model": "m", "hooks": hooks});
     let config = Config::from_layers([&Layer::new("test", settings).unwrap()]).unwrap();
-    let (mut agent, interrupt) =
-        (Agent::new(config, Frontend::unattended(|_| {})).unwrap(), Interrupt::default());
-    for prompt in ["one", "two"] {
+    let fresh = || Agent::new(config.clone(), Frontend::unattended(|_| {})).unwrap();
+    let interrupt = Interrupt::default();
+    let turn = async |mut agent: Agent, prompt: &str| {
         assert_eq!(agent.run(Task::new(Input::text("prompt", prompt)), &interrupt).await.exit_code, 0);
-    }
-    agent.close(Ending::Clear, &interrupt).await;
+        agent
+    };
+    let first = turn(turn(fresh(), "one").await, "two").await;
+    let stored = serde_json::to_value(first.history()).unwrap();
+    let second = turn(fresh().with_history(serde_json::from_value(stored).unwrap()), "three").await;
+    assert_eq!(
+        model.last().said_by("user"),
+        ["<hook event=\"SessionStart\">\nhi\n</hook>\n\none", "two", "three"]
+    );
+    let history = second.history().clone();
+    second.close(Ending::Clear, &interrupt).await;
+    turn(fresh().with_history(history.resumed()), "four").await;
+
     let heard: Vec<_> = service.requests().iter().map(Request::json).collect();
-    assert_eq!(each(&heard, "hook_event_name"), json!(["SessionStart", "Stop", "Stop", "SessionEnd"]));
-    assert_eq!(heard[3]["reason"], "clear");
-    assert_eq!(model.last().said_by("user"), ["<hook event=\"SessionStart\">\nhi\n</hook>\n\none", "two"]);
+    let events = json!(["SessionStart", "Stop", "Stop", "Stop", "SessionEnd", "SessionStart", "Stop"]);
+    assert_eq!(each(&heard, "hook_event_name"), events);
+    assert_eq!((&heard[4]["reason"], &heard[5]["source"]), (&json!("clear"), &json!("resume")));
+    assert_eq!(heard[4]["session_id"], heard[0]["session_id"]);
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
+use super::lenient;
 use crate::secrets::Secret;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,6 +28,22 @@ pub(crate) enum HookEvent {
     SubagentStop,
     PreCompact,
     Notification,
+}
+
+impl HookEvent {
+    /// The others only report what is over.
+    pub(crate) fn can_block(self) -> bool {
+        !matches!(self, Self::SessionEnd | Self::Notification)
+    }
+}
+
+/// Reads the events' names as text first: only then can an error further in say which one it is under.
+pub(super) fn by_event<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HooksConfig, D::Error> {
+    let event = |name: String| lenient::parse(&name.into()).map_err(de::Error::custom);
+    BTreeMap::deserialize(deserializer)?
+        .into_iter()
+        .map(|(name, groups)| Ok((event(name)?, groups)))
+        .collect()
 }
 
 impl fmt::Display for HookEvent {

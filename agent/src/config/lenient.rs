@@ -51,8 +51,9 @@ fn key_advice(key: &str, at_top: bool, siblings: &[&str], others: &[String]) -> 
 pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(64).collect::<String>().to_lowercase();
     let scored = candidates.into_iter().map(|candidate| {
-        let spelling = strsim::normalized_damerau_levenshtein(&word, candidate);
-        (spelling + strsim::jaro_winkler(&word, candidate), candidate)
+        let lower = candidate.to_lowercase();
+        let spelling = strsim::normalized_damerau_levenshtein(&word, &lower);
+        (spelling + strsim::jaro_winkler(&word, &lower), candidate)
     });
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }

@@ -75,6 +75,7 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentConfig>,
     /// Unset counts as false, and leaves a front end free to ask.
     pub force_builtin_tools: Option<bool>,
+    #[serde(deserialize_with = "hooks::by_event")]
     pub(crate) hooks: hooks::HooksConfig,
     // Left out when empty, so that it gets no `RUNE_*` variable.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -104,7 +104,9 @@ impl Answer {
         };
         match status {
             0 => {}
-            BLOCKING_STATUS => answer.block = stderr.or(answer.block).or_else(|| Some(NO_REASON.into())),
+            BLOCKING_STATUS if event.can_block() => {
+                answer.block = stderr.or(answer.block).or_else(|| Some(NO_REASON.into()))
+            }
             _ => {
                 let said = stderr.map(|text| format!(": {}", text::clip(&text, 500))).unwrap_or_default();
                 answer.failure = Some(format!("exit status {status}{said}"));

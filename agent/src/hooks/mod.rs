@@ -109,7 +109,7 @@ impl Hooks {
             .iter()
             .for_each(|message| events.warn(format!("the {event} hook `{name}` says: {message}")));
         let duration_ms = started.elapsed().as_millis() as u64;
-        let blocked = answer.block.is_some() || answer.halt.is_some();
+        let blocked = event.can_block() && (answer.block.is_some() || answer.halt.is_some());
         events.emit(Event::Hook { event: event.to_string(), hook: name.clone(), blocked, duration_ms });
         Answer { event: event.to_string(), hook: name, fail_closed: hook.fail_closed, ..answer }
     }

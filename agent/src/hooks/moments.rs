@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Hooks, block, context, halt, lock};
 use crate::config::hooks::HookEvent;
+use crate::conversation::Conversation;
 use crate::event::Event;
 use crate::outcome::Stop;
 
@@ -19,11 +20,16 @@ pub(crate) enum Level {
 
 impl Hooks {
     /// Starts the session if this is its first prompt. Returns what the hooks put before the prompt.
-    pub(crate) async fn submit(&self, prompt: &str, run_id: &str, is_resumed: bool) -> Result<String, Stop> {
+    pub(crate) async fn submit(
+        &self,
+        prompt: &str,
+        run_id: &str,
+        history: &mut Conversation,
+    ) -> Result<String, Stop> {
         lock(&self.halted).take();
         if lock(&self.greeting).is_none() {
             self.session_id.get_or_init(|| run_id.into());
-            let said = self.start(if is_resumed { "resume" } else { "startup" }).await?;
+            let said = self.start(if history.messages().is_empty() { "startup" } else { "resume" }).await?;
             *lock(&self.greeting) = Some(said);
         }
         let answers = self.fire(HookEvent::UserPromptSubmit, &[], |_| json!({"prompt": prompt})).await;
@@ -33,8 +39,15 @@ impl Hooks {
             self.bench.events.deny("hooks.UserPromptSubmit", &hook.denial("the prompt", reason.clone()));
             return Err(Stop::Failed(reason));
         }
+        history.session = Some(self.session_id().into());
         let greeting = lock(&self.greeting).replace(String::new()).unwrap_or_default();
         Ok(greeting + &context(&answers))
+    }
+
+    /// Goes on with a session that an earlier `Agent` started.
+    pub(crate) fn join(&self, session_id: &str) {
+        self.session_id.get_or_init(|| session_id.into());
+        lock(&self.greeting).get_or_insert_default();
     }
 
     async fn start(&self, source: &str) -> Result<String, Stop> {

@@ -116,6 +116,10 @@ fn describe(line: &Value, full: bool) -> Option<(String, String)> {
         "command" => {
             (format!("command {}: {}", verdict(line["succeeded"] == false), get("line")), get("output"))
         }
+        "hook" => {
+            let verdict = if line["blocked"] == true { "blocks" } else { "ran" };
+            plain(format!("{} hook {verdict}, {} ms: {}", get("event"), get("duration_ms"), get("hook")))
+        }
         "denial" => plain(format!("denied: {} (to allow it: {})", get("target"), get("fix"))),
         "rejected" => plain(format!("not accepted: {}", get("reason"))),
         "retry" => plain(format!("retry: {}", get("error"))),
