@@ -73,7 +73,7 @@ fn results_become_text_within_the_limit_and_without_secrets() {
     let results = model.results();
     assert!(results[0].len() <= 1000 && results[0].contains("omitted"));
     let image = "[an image (image/png), not shown]";
-    let refusal = "Error: the MCP server `s` says: bad day";
+    let refusal = "Error: the call to the MCP server `s` ended in an error: bad day";
     assert_eq!(results[1..], ["[redacted]", r#"{"n":1}"#, image, "Error: no luck", refusal]);
 }
 

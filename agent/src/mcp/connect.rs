@@ -71,7 +71,10 @@ impl Connection {
         let problem = match timeout(self.limit, client.call_tool(request)).await {
             Ok(Ok(result)) => return Ok(result),
             Ok(Err(ServiceError::McpError(error))) => {
-                return Err(format!("the MCP server `{name}` says: {}", error.message));
+                return Err(format!(
+                    "the call to the MCP server `{name}` ended in an error: {}",
+                    error.message
+                ));
             }
             Ok(Err(error)) => describe(&error),
             Err(_) => late(self.limit),
