@@ -20,18 +20,26 @@ use crate::run::Run;
 use crate::skills::Skill;
 use crate::task::{Input, Intake, Task};
 use crate::tools::Workbench;
+use crate::trace::Trace;
 use crate::verdict::{self, Answer, Judge, Schema, Verdict};
 
 /// One task from start to end, in a conversation of its own.
 pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Interrupt) -> Outcome {
     let events = frontend.events(&config);
+    let traced = Trace::is_wanted(&config).then(|| config.clone());
     let converse = |config| async {
         match Agent::with_events(config, events.clone(), frontend) {
             Ok(agent) => Agent { has_one_turn: true, ..agent }.run(task, interrupt).await,
             Err(stop) => conclude(Outcome::blank(), Err(stop), &events),
         }
     };
-    crate::git::around(config, &events, interrupt, converse).await
+    let outcome = crate::git::around(config, &events, interrupt, converse).await;
+    if let Some(config) = traced.filter(|_| !events.is_tracing()) {
+        // The run ended before its trace began. It has an error already, which says more than this one could.
+        let _ = events.start_trace(&config, &outcome.run_id);
+    }
+    events.end_trace(&outcome);
+    outcome
 }
 
 /// A conversation. Its settings are fixed: to change them, hand its history to a new one.
@@ -44,7 +52,7 @@ pub struct Agent {
     pub(crate) history: Conversation,
     pub(crate) extensions: Extensions,
     budget: Option<Arc<Account>>,
-    /// Then the model is not even shown the tools that its skills rule out.
+    /// Then the model is not even shown the tools that its skills rule out, and [`run`] ends the trace.
     has_one_turn: bool,
 }
 
@@ -147,8 +155,9 @@ impl Agent {
         self.announce(&mut outcome, interrupt).await;
         if self.has_one_turn {
             self.close_after(&mut outcome, interrupt).await;
+        } else {
+            bench.events.end_trace(&outcome);
         }
-        bench.events.end_trace(&outcome);
         outcome
     }
 
@@ -190,7 +199,7 @@ impl Agent {
         let bench = &self.gate.bench.clone();
         let mut intake = Intake::new(bench);
         let prompt = intake.prompt(task.prompt).await?;
-        let skills = self.extensions.begin_turn(&prompt, &self.gate).await?;
+        let skills = self.extensions.begin_turn(&prompt, task.own_words.as_deref(), &self.gate).await?;
         if self.system.is_empty() {
             self.open().await?;
         }

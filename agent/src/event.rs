@@ -217,6 +217,10 @@ impl Events {
         }
     }
 
+    pub(crate) fn is_tracing(&self) -> bool {
+        self.trace.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    }
+
     pub(crate) fn end_trace(&self, outcome: &Outcome) {
         self.trace(Record::Result(outcome));
         *self.trace.lock().unwrap_or_else(PoisonError::into_inner) = None;

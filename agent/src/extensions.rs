@@ -80,12 +80,17 @@ impl Extensions {
     }
 
     /// Narrows the tools for a new turn, and gives the skills that go before its prompt.
-    pub(crate) async fn begin_turn(&self, prompt: &str, gate: &Gate) -> Result<String, Stop> {
+    pub(crate) async fn begin_turn(
+        &self,
+        prompt: &str,
+        own_words: Option<&str>,
+        gate: &Gate,
+    ) -> Result<String, Stop> {
         let bench = &gate.bench;
         bench.scope.reset();
         gate.narrow_to_agent();
         let preloaded = self.skills.preloaded(&bench.config)?;
-        let mut chosen = self.skills.mentioned(prompt)?;
+        let mut chosen = self.skills.mentioned(own_words.unwrap_or(prompt))?;
         if let Some(embedder) = self.embedder.as_ref().filter(|_| chosen.is_empty() && preloaded.is_empty()) {
             match embedding::pick_skills(embedder, &self.skills, prompt, &bench.config.embedding).await {
                 Ok(picked) => chosen = picked,

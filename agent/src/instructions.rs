@@ -16,8 +16,9 @@ pub(crate) fn find(config: &Config) -> Vec<PathBuf> {
     if config.no_agents_md || config.agents_file.is_empty() {
         return Vec::new();
     }
-    let root = repository_root(&config.workspace).unwrap_or(&config.workspace);
-    let folders = config.workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    let root = repository_root(config.checkout()).unwrap_or(config.checkout());
+    let above = config.checkout().ancestors().skip(1).take_while(|folder| folder.starts_with(root));
+    let folders = std::iter::once(&*config.workspace).chain(above);
     let mut files: Vec<_> = folders.map(|folder| folder.join(&config.agents_file)).collect();
     files.retain(|file| file.symlink_metadata().is_ok());
     files.reverse();
@@ -75,6 +76,6 @@ pub(crate) fn read_guidance(path: &Path, bench: &Workbench) -> Result<String, St
     if bytes.contains(&0) {
         return Err("it is not UTF-8 text; save it as UTF-8".into());
     }
-    let text = text::decode(&bytes).replace("\r\n", "\n");
+    let text = text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
     Ok(bench.secrets().redact(text.trim_start_matches('\u{feff}')).into_owned())
 }

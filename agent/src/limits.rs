@@ -53,7 +53,7 @@ struct Tally {
 pub(crate) struct Meter {
     pub(crate) started: Instant,
     pub(crate) deadline: Option<Instant>,
-    /// This agent's own, and the most that a sub-agent may take.
+    /// This agent's own, without those of its parent or its sub-agents.
     pub(crate) steps: u64,
     own_max_steps: u64,
     pub(crate) account: Arc<Account>,

@@ -43,18 +43,14 @@ pub(crate) fn system_prompt(agent: &Agent) -> String {
 /// For a model that may make commits itself.
 fn attribution(gate: &Gate, model: &Model) -> Option<String> {
     let (config, sandbox) = (&gate.bench.config, &gate.bench.sandbox);
-    let trailer = config.attribution.commit.trim();
-    let names_git =
-        config.policy.allowed_commands.iter().any(|entry| matches!(entry.trim(), "git" | "git commit"));
+    let allows_git = |entry: &String| matches!(entry.trim(), "*" | "git" | "git commit");
     let may_commit = |root: &Path| sandbox.check_path(&root.join(".git/index"), Access::Write).is_ok();
-    let applies = !trailer.is_empty()
+    let applies = !config.attribution.commit.trim().is_empty()
         && gate.offers("execute_cmd")
-        && (names_git
-            || sandbox.policy().unrestricted
-            || config.policy.allowed_commands.contains(&"*".into()))
+        && (sandbox.policy().unrestricted || config.policy.allowed_commands.iter().any(allows_git))
         && repository_root(&config.workspace).is_some_and(may_commit);
     let name = config.agents_model().unwrap_or(model.name());
-    let trailer = trailer.replace("{{provider}}", &model.provider_name()).replace("{{model}}", name);
+    let trailer = config.attribution.trailer(&model.provider_name(), name);
     applies.then(|| format!("If you make a commit, end its message with: {trailer}"))
 }
 

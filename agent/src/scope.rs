@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rune_sandbox::{Denial, DenialKind};
 
+use crate::hooks::names_of;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Narrowing {
     /// Such as "the skill audit".
@@ -20,9 +22,9 @@ impl Narrowing {
     }
 }
 
-/// An entry is a name, or the start of one and a `*`.
+/// An entry is any name that hooks know the tool by, or the start of its own name and a `*`.
 pub(crate) fn names(entry: &str, tool: &str) -> bool {
-    entry.strip_suffix('*').map_or(entry == tool, |start| tool.starts_with(start))
+    entry.strip_suffix('*').map_or_else(|| names_of(tool).contains(&entry), |start| tool.starts_with(start))
 }
 
 /// The narrowings in force. Its clones are the same scope.

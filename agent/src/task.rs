@@ -22,6 +22,8 @@ pub struct Task {
     /// Material to work on. It is data, and goes before the prompt.
     pub context: Vec<Input>,
     pub images: Vec<Image>,
+    /// For a prompt that has data filled in: what the user wrote of it. Only that can name a skill.
+    pub own_words: Option<String>,
 }
 
 /// Named text, which is read only once the run has started.
@@ -49,7 +51,7 @@ impl Input {
 
 impl Task {
     pub fn new(prompt: Input) -> Self {
-        Self { prompt, context: Vec::new(), images: Vec::new() }
+        Self { prompt, context: Vec::new(), images: Vec::new(), own_words: None }
     }
 }
 

@@ -76,6 +76,16 @@ fn it_shares_the_sandbox_and_its_changes_are_the_runs() {
 }
 
 #[test]
+fn its_calls_pass_the_runs_hooks() {
+    let mut b = Bench::new();
+    let hook = "[[hooks.PreToolUse]]\nmatcher = 'Write'\nhooks = [{ type = 'command', command = 'exit 2' }]";
+    b.config(&format!("{SCOUT}{hook}"));
+    let _model = b.model([delegate("scout"), calls([write("made")]), say("ok")]);
+    assert_eq!(b.rune(&["--json", "-M"]).exits(0).json()["denials"][0]["kind"], "hook");
+    assert!(!b.exists("made"));
+}
+
+#[test]
 fn it_spends_from_the_runs_budget() {
     for (flag, most, reason) in
         [("--max-steps", "3", "MaxSteps"), ("--token-budget", "300", "TokenBudgetExhausted")]

@@ -109,7 +109,7 @@ fn a_failing_endpoint_is_a_warning_and_a_provider_without_one_is_an_error() {
 fn recall(config: &str, query: &'static str) -> String {
     let mut b = Bench::new();
     b.write("fact", "postgres listens on port 6543");
-    b.write("filler", "nothing of note\n".repeat(20));
+    b.write("filler", "nothing of note\n".repeat(60));
     b.config(&format!("context_window = 4000\ncompact_keep_last = 0\n{config}"));
     let step = AtomicUsize::new(0);
     let model = b.model_with(move |request| match request.tools().is_empty() {
@@ -130,10 +130,12 @@ fn search_chat_finds_what_was_compacted() {
     assert!(
         recall(listed, "Which PORT?").starts_with("[result of read_file]\npostgres listens on port 6543")
     );
-    assert_eq!(recall(listed, "database"), "No match.");
+    assert_eq!(recall(listed, "no database"), "No match.");
 
     let vectors = embedder();
     let found = recall(&format!("[embedding]\nbase_url = '{}'", vectors.url("/v1")), "database");
+    let inputs = vectors.last().json()["input"].as_array().unwrap().clone();
+    assert!(inputs.iter().all(|text| text.as_str().unwrap().len() <= 500), "small models take 512 tokens");
     assert!(found.contains("6543") && !found.contains("nothing of note"), "{found}");
     let broken = Server::scripted([fail(400, json!({"message": "no"}))]);
     assert!(recall(&format!("[embedding]\nbase_url = '{}'", broken.url("/v1")), "port").contains("6543"));

@@ -23,6 +23,15 @@ fn they_are_added_to_any_system_prompt_from_the_root_down() {
 }
 
 #[test]
+fn a_worktree_of_a_folder_keeps_those_above_it() {
+    let mut b = Bench::new();
+    repository(&b);
+    let model = b.model([say("ok")]);
+    b.rune(&["-C", "svc", "-M", "--worktree"]).exits(0);
+    assert!(model.last().body.contains("root rule") && model.last().body.contains("service rule"));
+}
+
+#[test]
 fn they_can_be_renamed_or_left_out() {
     let mut b = Bench::new();
     repository(&b);

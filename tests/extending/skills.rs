@@ -52,10 +52,35 @@ fn only_the_prompt_is_scanned() {
 }
 
 #[test]
+fn in_a_batch_an_items_text_names_no_skill() {
+    let mut b = Bench::new();
+    ["triage", "deploy"].iter().for_each(|name| skill(&b, "skills", name, ""));
+    b.write("items.jsonl", r#"{"id": 1, "body": "please @deploy"}"#);
+    let model = b.model([say("ok")]);
+    b.rune(&["batch", "items.jsonl", "--output", "out.jsonl", "-p", "+triage {{body}}"]).exits(0);
+    assert!(model.last().body.contains("body of triage") && !model.last().body.contains("body of deploy"));
+}
+
+#[test]
+fn a_concourse_put_has_its_workspaces_instructions_and_skills() {
+    let b = Bench::new();
+    b.write("repo/AGENTS.md", "house rule");
+    ["named", "always"].iter().for_each(|name| skill(&b, "repo/.agents/skills", name, ""));
+    let model = Server::scripted([say("ok")]);
+    let source =
+        json!({"base_url": model.url("/v1"), "api_key": KEY, "model": "m", "preload_skills": ["always"]});
+    let request = json!({"source": source, "params": {"workspace": "repo", "prompt": "+named"}});
+    b.rune_with_stdin(&["out", text(&b.work)], request.to_string()).exits(0);
+    assert!(
+        ["house rule", "body of named", "body of always"].iter().all(|part| model.last().body.contains(part))
+    );
+}
+
+#[test]
 fn skills_narrow_together_and_never_widen() {
     let mut b = Bench::new();
     skill(&b, "skills", "a", "tools_allow: [read_file, list_dir, execute_cmd]");
-    skill(&b, "skills", "b", "tools-deny: list_*, bash\nallowed-tools: Write");
+    skill(&b, "skills", "b", "tools-deny: list_*, Bash, wrte\nallowed-tools: Write");
     let asked = [
         write("one"),
         ("list_dir", json!({})),
@@ -68,7 +93,7 @@ fn skills_narrow_together_and_never_widen() {
     assert!(model.results()[..3].iter().all(|result| result.starts_with("DENIED")) && !b.exists("one"));
     assert!(model.results()[3].contains("body of a"));
     assert_eq!(run.json()["denials"][0]["fix"], "allow write_file in the skill a");
-    assert!(warnings(&run).contains("`bash`, which is no tool"));
+    assert!(warnings(&run).contains("`wrte`, which is no tool") && !warnings(&run).contains("Bash"));
 }
 
 #[test]
@@ -127,6 +152,7 @@ fn a_broken_skill_is_named_and_stops_only_a_run_that_asks_for_it() {
     let mut b = Bench::new();
     b.write("skills/good/SKILL.md", "\u{feff}---\r\ndescription: Fine\r\n---\r\nbody of good\r\n");
     b.write("skills/plain/SKILL.md", "body of plain");
+    b.write("skills/mac/SKILL.md", "---\rdescription: Old line ends\r---\r");
     let model = b.model([say("ok")]);
     for (text, cause) in [
         ("---\nname: bad\ntools_allow: [read_file\n---\n", "not valid YAML"),
@@ -137,6 +163,7 @@ fn a_broken_skill_is_named_and_stops_only_a_run_that_asks_for_it() {
         b.write("skills/bad/SKILL.md", text);
         let warnings = warnings(&b.rune(&["--json", "-p", "+good +plain"]).exits(0));
         assert!(warnings.contains("bad/SKILL.md") && warnings.contains(cause), "{warnings}");
+        assert!(model.last().body.contains("- mac: Old line ends"));
         assert_eq!(model.last().body.matches("body of").count(), 2);
         assert!(b.rune(&["--json", "-p", "+bad"]).exits(2).error().contains(cause));
     }

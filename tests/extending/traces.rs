@@ -78,6 +78,25 @@ fn a_kill_loses_nothing_and_a_signal_is_on_record() {
 }
 
 #[test]
+fn a_trace_outlives_a_worktree_and_is_no_change() {
+    for (args, folder) in [(&["--worktree", "--trace"][..], ".rune/traces"), (&["--trace", "log"], "log")] {
+        let mut b = Bench::new();
+        let _model = b.model([sh("echo x > made"), say("ok")]);
+        let result = b.rune(&[&["--json", "-M", "--allow-command", "cat"], args].concat()).exits(0).json();
+        assert_eq!(result["changed_files"], json!(["made"]));
+        assert_eq!(lines_of(&b, &b.work.join(folder), "result")[0]["changed_files"], json!(["made"]));
+    }
+}
+
+#[test]
+fn a_run_that_never_starts_has_a_trace_too() {
+    let mut b = Bench::new();
+    let _model = b.model([say("ok")]);
+    let result = b.rune(&["--json", "--trace", "log", "--skills", "none"]).exits(2).json();
+    assert_eq!(lines_of(&b, &b.work.join("log"), "result")[0]["error"], result["error"]);
+}
+
+#[test]
 fn a_workspace_cant_send_a_trace_elsewhere() {
     let mut b = Bench::new();
     let model = b.model([say("ok")]);
@@ -85,7 +104,10 @@ fn a_workspace_cant_send_a_trace_elsewhere() {
     assert!(warnings(&b.rune(&["--json"]).exits(0)).contains("ignored `trace`"));
     symlink(&b.home, b.work.join(".rune")).unwrap();
     assert!(b.rune(&["--json", "--trace"]).exits(2).error().contains("is a link"));
-    assert!(b.rune(&["--json", "--trace", "rune.toml/x"]).exits(2).error().contains("can't write a trace"));
+    assert!(
+        b.rune(&["--json", "--trace", ".rune", "-M", "--worktree"]).exits(2).error().contains("is a link")
+    );
+    assert!(b.rune(&["--json", "--trace", "rune.toml/x"]).exits(2).error().contains("can't write"));
     assert_eq!((b.home.read_dir().unwrap().count(), model.requests().len()), (0, 1));
 }
 

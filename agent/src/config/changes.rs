@@ -75,5 +75,11 @@ impl Config {
         policy.denied_paths.iter_mut().for_each(|path| *path = old.resolve(path));
         self.origins.files.extend(old.origins.files.iter().map(moved));
         self.workspace = copy.into();
+        self.origins.checkout = Some(old.workspace);
+    }
+
+    /// The user's own folder, also while the workspace is a scratch copy of it.
+    pub(crate) fn checkout(&self) -> &Path {
+        self.origins.checkout.as_ref().unwrap_or(&self.workspace)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Config, ConfigError, Layer, Origins, env, file, trust};
+use super::{Config, ConfigError, Layer, Origins, Traces, env, file, trust};
 
 const USER_FILE: &str = ".rune/rune.toml";
 /// Lowest first.
@@ -43,6 +43,9 @@ impl Config {
         let Self { record, replay, patch, output_dir, review, .. } = &mut config;
         for path in [record, replay, patch, output_dir, &mut review.sarif, &mut review.junit] {
             *path = path.as_deref().map(expand_home);
+        }
+        if let Traces::In(folder) = &mut config.trace {
+            *folder = expand_home(folder);
         }
         config.commit |= config.commit_message.is_some() || config.branch.is_some();
         Ok(config)
@@ -138,7 +141,7 @@ pub(super) fn named(by_flag: Option<&Path>) -> Option<PathBuf> {
     by_flag.map(Path::to_path_buf).or(from_env).map(|path| expand_home(&path))
 }
 
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
+fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),

@@ -28,7 +28,6 @@ pub use edit::ConfigFile;
 pub use extend::{AgentConfig, EmbeddingConfig, Traces};
 pub(crate) use file::{parse_yaml, read_text};
 pub use layer::Layer;
-pub(crate) use load::expand_home;
 pub use policy::{Mode, PolicyConfig};
 pub use provider::{CopilotConfig, Price};
 
@@ -141,6 +140,7 @@ pub(crate) struct Origins {
     pub(crate) reference_paths: Vec<PathBuf>,
     pub(crate) workspace_named_agents_file: bool,
     pub(crate) rune_home: Option<PathBuf>,
+    checkout: Option<PathBuf>,
     /// Set by [`Config::as_agent`].
     pub(crate) agent: Option<String>,
     /// Lowest first.

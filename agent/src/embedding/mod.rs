@@ -11,8 +11,9 @@ use crate::provider::{Embedder, ProviderError};
 use crate::skills::{Skill, Skills};
 use crate::text;
 
-/// Small local models take 512 tokens.
-const PASSAGE_BYTES: usize = 1000;
+/// Small local models take 512 tokens. Prose has several bytes a token, and a tool's output may have one.
+const PROSE_BYTES: usize = 1000;
+const PASSAGE_BYTES: usize = 500;
 
 /// The skills whose descriptions are nearest to the prompt, nearest first.
 pub(crate) async fn pick_skills<'a>(
@@ -27,10 +28,10 @@ pub(crate) async fn pick_skills<'a>(
     }
     let describe = |skill: &&Skill| {
         let about = if skill.description.is_empty() { &skill.body } else { &skill.description };
-        format!("{}: {}", skill.name, text::start(about, PASSAGE_BYTES))
+        format!("{}: {}", skill.name, text::start(about, PROSE_BYTES))
     };
     let texts: Vec<String> = candidates.iter().map(describe).collect();
-    let query = embedder.embed(&[&text::clip(prompt, PASSAGE_BYTES)]).await?.concat();
+    let query = embedder.embed(&[&text::clip(prompt, PROSE_BYTES)]).await?.concat();
     let vectors = cache::vectors(embedder, &texts, query.len()).await?;
     let scores = vectors.iter().map(|vector| cosine(&query, vector)).collect::<Vec<_>>();
     let ranked = best_first(&scores, settings.threshold).take(settings.max_skills);

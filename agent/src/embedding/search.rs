@@ -87,8 +87,9 @@ impl Tool for SearchChat {
 
         let mut hits = Vec::new();
         let query = bench.secrets().redact(text::start(&query, PASSAGE_BYTES));
+        // No threshold: the model can pass over a weak hit, and a short fact often scores under 0.3.
         match self.similarities(&query, &passages).await {
-            Ok(scores) => hits.extend(best_first(&scores, bench.config.embedding.threshold).take(MAX_HITS)),
+            Ok(scores) => hits.extend(best_first(&scores, f64::MIN_POSITIVE).take(MAX_HITS)),
             Err(error) => {
                 bench.events.warn(format!("search_chat goes by keyword, as embedding failed: {error}"))
             }
@@ -168,11 +169,19 @@ fn keyword_scores(query: &str, passages: &[&str]) -> Vec<f64> {
     let mut scores = vec![0.0; passages.len()];
     for word in words.chain([query.trim()]) {
         let holders: Vec<usize> =
-            (0..passages.len()).filter(|place| passages[*place].contains(word)).collect();
+            (0..passages.len()).filter(|place| holds(&passages[*place], word)).collect();
         let weight = (passages.len() as f64 / holders.len() as f64).ln_1p();
         holders.into_iter().for_each(|place| scores[place] += weight);
     }
     scores
+}
+
+/// A short word must stand alone, or "to" would be found in nearly anything.
+fn holds(passage: &str, word: &str) -> bool {
+    if word.len() > 3 || !word.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return passage.contains(word);
+    }
+    passage.split(|c: char| !c.is_ascii_alphanumeric()).any(|other| other == word)
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::event::Events;
 use crate::interrupt::Interrupt;
 use crate::outcome::{Outcome, Stop};
+use crate::trace::Trace;
 
 /// `run` must have ended its processes by the time that it returns.
 pub(crate) async fn around<F: Future<Output = Outcome>>(
@@ -107,7 +108,7 @@ fn finish(
     cancel: &Cancel,
 ) -> Result<(), Stop> {
     let mut changes = snapshot.changes(cancel).map_err(unknown)?;
-    leave_out_own_files(&mut changes, config);
+    leave_out_own_files(&mut changes, config, &outcome.run_id);
     // The file tools also know of what the snapshot passes over: ignored files, and those outside.
     let files = &mut outcome.changed_files;
     files.retain(|path| {
@@ -127,10 +128,15 @@ fn finish(
     Ok(())
 }
 
-/// Rune's own log or recording may lie in the workspace.
-fn leave_out_own_files(changes: &mut Changes, config: &Config) {
+/// Rune's own log, recording or trace may lie in the workspace.
+fn leave_out_own_files(changes: &mut Changes, config: &Config, run_id: &str) {
+    let trace = Trace::path(config, run_id);
     let streams = ["/proc/self/fd/1", "/proc/self/fd/2"].map(Path::new);
-    let own = streams.into_iter().chain(config.record.as_deref()).filter_map(|path| path.metadata().ok());
+    let own = streams
+        .into_iter()
+        .chain(config.record.as_deref())
+        .chain(trace.as_deref())
+        .filter_map(|path| path.metadata().ok());
     let own: Vec<_> = own.map(|found| Some((found.dev(), found.ino()))).collect();
     changes.list.retain(|change| !own.contains(&change.identity()));
 }

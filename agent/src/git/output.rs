@@ -27,7 +27,7 @@ impl OutputFile {
         let policy = config.sandbox_policy();
         let granted =
             policy.write_paths.iter().chain(&policy.home).filter_map(|path| path.canonicalize().ok());
-        let checkout = top_of(&config.workspace).unwrap_or(&config.workspace).to_owned();
+        let checkout = top_of(config.checkout()).unwrap_or(config.checkout()).to_owned();
         let unvetted: Vec<_> = granted.chain([checkout]).collect();
         let mut real = PathBuf::new();
         for part in std::path::absolute(path)?.components() {

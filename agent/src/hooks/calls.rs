@@ -116,7 +116,7 @@ fn dialect(tool: &str) -> Dialect {
     DIALECTS.iter().copied().find(|(name, ..)| *name == tool).unwrap_or(("", &[], &[]))
 }
 
-fn names_of(tool: &str) -> Vec<&str> {
+pub(crate) fn names_of(tool: &str) -> Vec<&str> {
     [&[tool], dialect(tool).1].concat()
 }
 

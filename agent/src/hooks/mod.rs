@@ -15,6 +15,7 @@ use rune_sandbox::{Denial, DenialKind, Sandbox};
 use serde_json::{Value, json};
 
 use self::answer::Answer;
+pub(crate) use self::calls::names_of;
 pub(crate) use self::moments::{Level, StopHooks};
 use crate::config::Mode;
 use crate::config::hooks::{Action, Hook, HookEvent};

@@ -4,7 +4,7 @@
 mod timeline;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -16,15 +16,16 @@ use serde_json::{Value, json};
 
 pub use timeline::write_timeline;
 
-use crate::config::{Config, Traces, expand_home};
+use crate::config::{Config, Traces};
 use crate::event::Event;
+use crate::git::OutputFile;
 use crate::message::{Message, ToolSpec};
 use crate::outcome::{Outcome, Stop};
 use crate::provider::{Reply, Request};
 use crate::secrets::Secrets;
 
 const VERSION: u64 = 1;
-const USUAL_FOLDER: [&str; 2] = [".rune", "traces"];
+const USUAL_FOLDER: &str = ".rune/traces";
 /// Traces get uploaded, so what merely looks like a credential goes too. This runs on JSON text.
 const LOOKS_SECRET: &str =
     r"(\\[nrt]|[^A-Za-z0-9])(?:sk-|gh[pousr]_|github_pat_|AIza|Bearer )[A-Za-z0-9_.~+/=-]{16,}";
@@ -66,20 +67,28 @@ struct RequestLine<'a> {
 impl Trace {
     /// `None` if the settings ask for no trace.
     pub(crate) fn start(config: &Config, run_id: &str) -> Result<Option<Self>, Stop> {
-        let (folder, made) = match &config.trace {
-            Traces::Off if !config.audit_enabled => return Ok(None),
-            Traces::In(folder) => (expand_home(folder), fs::create_dir_all(expand_home(folder))),
-            Traces::On | Traces::Off => {
-                (config.workspace.join(USUAL_FOLDER.join("/")), make_usual_folder(&config.workspace))
-            }
+        let Some(path) = Self::path(config, run_id) else { return Ok(None) };
+        OutputFile::prepare(&path, config)?;
+        let trace = Self::create(path.clone(), config, run_id);
+        trace.map(Some).map_err(|error| Stop::Usage(format!("can't write {}: {error}", path.display())))
+    }
+
+    pub(crate) fn is_wanted(config: &Config) -> bool {
+        config.trace != Traces::Off || config.audit_enabled
+    }
+
+    pub(crate) fn path(config: &Config, run_id: &str) -> Option<PathBuf> {
+        let folder = match &config.trace {
+            Traces::In(folder) => folder.clone(),
+            Traces::On | Traces::Off => config.checkout().join(USUAL_FOLDER),
         };
-        let trace = made.and_then(|()| Self::create(folder.join(format!("{run_id}.jsonl")), config, run_id));
-        trace
-            .map(Some)
-            .map_err(|error| Stop::Usage(format!("can't write a trace in {}: {error}", folder.display())))
+        Self::is_wanted(config).then(|| folder.join(format!("{run_id}.jsonl")))
     }
 
     fn create(path: PathBuf, config: &Config, run_id: &str) -> io::Result<Self> {
+        if !matches!(config.trace, Traces::In(_)) {
+            hide_from_git(&path)?;
+        }
         let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
         let header = json!({
             "rune_trace": VERSION,
@@ -139,20 +148,8 @@ impl Trace {
     }
 }
 
-/// Follows no link, since whoever wrote the checkout chose where it leads. Git is told to pass the folder over.
-fn make_usual_folder(workspace: &Path) -> io::Result<()> {
-    let mut folder = workspace.to_owned();
-    for name in USUAL_FOLDER {
-        folder.push(name);
-        if folder.is_symlink() {
-            return Err(io::Error::other(format!(
-                "{} is a link; name a folder with --trace",
-                folder.display()
-            )));
-        }
-    }
-    fs::create_dir_all(&folder)?;
-    match File::create_new(folder.join(".gitignore")) {
+fn hide_from_git(trace: &Path) -> io::Result<()> {
+    match File::create_new(trace.with_file_name(".gitignore")) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         file => file?.write_all(b"*\n"),
     }

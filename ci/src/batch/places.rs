@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rune_agent::{Config, OutputFile, Stop};
+use rune_agent::{Config, OutputFile, Stop, Traces};
 
 use super::id::Id;
 
@@ -52,7 +52,12 @@ impl Places {
 }
 
 fn folders(config: &Config) -> impl Iterator<Item = &Path> {
-    [&config.patch, &config.output_dir, &config.record].into_iter().flatten().map(PathBuf::as_path)
+    let traces = if let Traces::In(folder) = &config.trace { Some(folder) } else { None };
+    [&config.patch, &config.output_dir, &config.record]
+        .into_iter()
+        .flatten()
+        .chain(traces)
+        .map(PathBuf::as_path)
 }
 
 /// The real paths of those that lie below the workspace.

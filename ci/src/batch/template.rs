@@ -41,6 +41,12 @@ impl Template {
         })
     }
 
+    /// The prompt without its fields.
+    pub(super) fn own_words(&self) -> String {
+        let words = self.0.iter().map(|part| if let Part::Text(text) = part { text } else { " " });
+        words.collect()
+    }
+
     /// Text goes in as it is and other values as JSON. What goes in is never searched for more fields.
     pub(super) fn fill(&self, fields: &Fields) -> Result<String, String> {
         let mut prompt = String::new();

@@ -104,6 +104,7 @@ impl Workers<'_> {
         let outcome = match self.template.fill(&item.fields) {
             Ok(prompt) => {
                 let mut task = Task::new(Input::text("the prompt", prompt));
+                task.own_words = Some(self.template.own_words());
                 if self.template.fields().next().is_none() {
                     task.context.push(Input::text("item", Value::Object(item.fields).to_string()));
                 }
