@@ -36,6 +36,16 @@ fn config_takes_an_editors_yaml_as_it_is_saved() {
 }
 
 #[test]
+fn a_script_in_a_file_with_crlf_runs() {
+    let mut b = Bench::new();
+    let toml = "[[hooks.SessionStart]]\nhooks = [{ type = 'command', command = '''\ntouch made\n''' }]\n";
+    b.config(&toml.replace('\n', "\r\n"));
+    let _model = b.model([say("ok")]);
+    b.rune(&[]).exits(0);
+    assert!(b.exists("made"));
+}
+
+#[test]
 fn a_mistake_is_named_before_anything_runs() {
     let http = |keys: &str| format!("[[hooks.Stop]]\nhooks = [{{ type = 'http'{keys} }}]");
     for (name, content, message) in [

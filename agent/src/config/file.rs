@@ -56,7 +56,9 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
 
 /// The parser's own message quotes the line, which may hold a key.
 pub(super) fn parse_toml(text: &str) -> Result<Value, String> {
-    toml_edit::de::from_str(text).map_err(|error| {
+    // The parser keeps CRLF inside a multi-line string, where it would break a shell script.
+    let text = text.replace("\r\n", "\n");
+    toml_edit::de::from_str(&text).map_err(|error| {
         let before = text.as_bytes().iter().take(error.span().map_or(0, |span| span.start));
         let line = before.filter(|byte| **byte == b'\n').count() + 1;
         format!("line {line} is not valid TOML: {}", error.message())
