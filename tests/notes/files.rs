@@ -66,6 +66,7 @@ fn files_put_there_by_hand_show_up() {
     let session = user.session("old");
     assert_eq!(session["files"], json!(["Latin.md", "Réunion 1.md"]));
     assert_eq!(session["file_content"], "\u{feff}# Hello\r\n");
+    assert_eq!(user.put("/api/session", json!({"note": "old", "file": ""})).ok(), session);
     assert!(!leftover.exists());
     user.put("/api/notes/old/files/R%C3%A9union%201.md", json!({"content": "changed"})).ok();
     assert!(user.get("/api/notes/old/files/Latin.md").refused(422).contains("UTF-8"));

@@ -6,7 +6,7 @@ use diffy::{ConflictStyle, MergeOptions};
 use serde::{Deserialize, Serialize};
 
 /// A diff takes quadratic time in the lines between a side's first change and its last.
-const MAX_SPAN_LINES: usize = 5000;
+const MAX_SPAN_LINES: usize = 2000;
 
 /// A digest of a file's content, so that it outlives a restart and notices a change by hand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -118,7 +118,7 @@ fn open(call: &Call) -> Result<Response> {
     #[derive(Deserialize)]
     struct Input {
         note: NoteName,
-        file: Option<FileName>,
+        file: Option<String>,
     }
     let (Input { note, file }, Call { notes, caller, .. }) = (call.json()?, call);
     let row = Some(notes.notebook(caller, Browse, &note)?).filter(|_| caller.may(Action::Chat));
@@ -126,8 +126,8 @@ fn open(call: &Call) -> Result<Response> {
     let files = &view.note(&note).ok_or(Error::NotFound("notebook"))?.files;
     let read = |file: &FileName| notes.read_file(caller, &note, file).map(|text| (file.clone(), text));
     // A first file that can't be read must not close the whole notebook.
-    let (file, text) = match &file {
-        Some(file) => Some(read(file)?),
+    let (file, text) = match file.filter(|file| !file.is_empty()) {
+        Some(file) => Some(read(&file.try_into()?)?),
         None => files.iter().find_map(|file| read(file).ok()),
     }
     .unzip();
