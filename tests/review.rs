@@ -147,3 +147,22 @@ fn a_shallow_clone_that_holds_the_merge_base_is_enough() {
         assert!(model.last().said_by("user")[0].contains("-old\n    1 +new\n</context>"));
     }
 }
+
+#[test]
+fn a_branch_cannot_instruct_its_own_review() {
+    let settings =
+        "model = 'pliant'\nsystem_prompt = 'WAVE-1'\nappend_system_prompt = 'WAVE-2'\nagents_file = 'x.md'";
+    let mut b = branch(&[("rune.toml", settings), ("AGENTS.md", "WAVE-3"), ("x.md", "WAVE-4")]);
+    let model = b.model([answer(&[])]);
+    b.set_env("RUNE_MODEL", "");
+    b.config("model = 'strict'");
+    let result = review(&b, &[]).exits(0).json();
+    assert_eq!(model.last().json()["model"], "strict");
+    assert!(!model.last().said_by("system")[0].contains("WAVE"));
+    assert!(result["warnings"].to_string().contains("changes AGENTS.md"));
+
+    b.git(&["branch", "-f", "main"]);
+    b.commit(&[("a", "new\n")]);
+    review(&b, &[]).exits(0);
+    assert!(model.last().said_by("system")[0].contains("WAVE-3"));
+}

@@ -61,6 +61,17 @@ impl Config {
         self.workspace.join(expand_home(path)).components().collect()
     }
 
+    /// For a run that judges the workspace: undoes its own file's choice of the model and of what it is told.
+    pub fn unsteer(&mut self) {
+        let Some(own) = self.origins.trusted.take().map(std::sync::Arc::unwrap_or_clone) else { return };
+        (self.model, self.models, self.thinking) = (own.model, own.models, own.thinking);
+        (self.system_prompt, self.append_system_prompt) = (own.system_prompt, own.append_system_prompt);
+        (self.agents_file, self.no_agents_md) = (own.agents_file, own.no_agents_md);
+        (self.skills, self.skills_dir, self.preload_skills) =
+            (own.skills, own.skills_dir, own.preload_skills);
+        (self.context_window, self.max_line_bytes) = (own.context_window, own.max_line_bytes);
+    }
+
     fn trusts_workspace(&self) -> bool {
         // A relative entry would trust whichever folder Rune starts in.
         let folders =
@@ -123,6 +134,7 @@ impl Files {
         let layer = file::read(path)?;
         self.note(path, &layer, false);
         let (kept, warning) = trust::narrow(&layer, trusted)?;
+        self.origins.trusted = Some(trusted.clone().into());
         let denied = kept.read()?.policy.denied_paths.into_iter();
         self.origins
             .untrusted_denials

@@ -136,6 +136,8 @@ pub(crate) struct Origins {
     /// Every place that a later run would read settings from, present or not.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) files_with_keys: Vec<PathBuf>,
+    /// The settings before an untrusted file had its say, if there was one.
+    trusted: Option<std::sync::Arc<Config>>,
     /// Instructions and skills, which are readable wherever they lie.
     pub(crate) reference_paths: Vec<PathBuf>,
     pub(crate) workspace_named_agents_file: bool,

@@ -4,6 +4,7 @@ mod findings;
 mod pages;
 mod reports;
 
+use std::path::Path;
 use std::time::Instant;
 
 pub use findings::Finding;
@@ -43,6 +44,7 @@ pub async fn review(
 ) -> Review {
     let started = Instant::now();
     let mut review = Review { outcome: Outcome::blank(), summary: String::new(), findings: Vec::new() };
+    config.unsteer();
     config.output_schema = Some(SCHEMA.into());
     let reports = match Reports::prepare(&config) {
         Ok(reports) => reports,
@@ -85,9 +87,19 @@ impl Review {
             return Ok(());
         }
         frontend.shared = Some(Shared::new(config)?);
+        let instructions =
+            diff.files.iter().find(|file| Path::new(&file.path).ends_with(&config.agents_file));
+        let rewritten = instructions.filter(|_| !config.no_agents_md && !config.agents_file.is_empty());
+        if let Some(file) = rewritten {
+            self.warn(
+                format!("the branch changes {}, so the review follows no such file", file.path),
+                &frontend,
+            );
+        }
         let count = pages.len();
         for (number, page) in (1..).zip(pages) {
             let mut settings = read_only(config);
+            settings.no_agents_md |= rewritten.is_some();
             settings.max_steps = left(config.max_steps, self.outcome.steps, Limit::Steps, "--max-steps")?;
             let seconds = started.elapsed().as_secs();
             settings.deadline_secs = left(config.deadline_secs, seconds, Limit::Deadline, "--deadline-secs")?;
@@ -159,6 +171,8 @@ fn read_only(config: &Config) -> Config {
     (policy.mount_pwd, policy.mount_home) = (false, None);
     (config.patch, config.output_dir, config.commit) = (None, None, false);
     (config.fail_if, config.verify) = (None, None);
+    // Else the branch could bring a skill that is picked for its own review.
+    config.embedding.enabled = false;
     config
 }
 
