@@ -3,6 +3,8 @@
 
 mod action;
 mod batch;
+#[cfg(feature = "bridge")]
+mod bridge;
 mod changes;
 mod compaction;
 mod config;

@@ -80,13 +80,17 @@ impl Gate {
 
     /// Starts what the tools need. The list of tools is fixed from here on.
     pub(crate) async fn open(&mut self) -> Result<(), Stop> {
-        if self.offers("execute_cmd") {
-            self.bench.prepare_sandbox().await?;
-        }
-        self.hooks.open().await?;
+        self.open_built_in().await?;
         self.start_servers().await?;
         self.warn_of_unknown_tools();
         Ok(())
+    }
+
+    pub(crate) async fn open_built_in(&mut self) -> Result<(), Stop> {
+        if self.offers("execute_cmd") {
+            self.bench.prepare_sandbox().await?;
+        }
+        self.hooks.open().await
     }
 
     pub(crate) async fn start_servers(&mut self) -> Result<(), Stop> {
@@ -144,7 +148,7 @@ impl Gate {
     }
 
     /// A slip in `allowed_tools` would take a tool away in silence.
-    fn warn_of_unknown_tools(&self) {
+    pub(crate) fn warn_of_unknown_tools(&self) {
         let known = || self.tools.iter().map(|(name, _)| name.as_str());
         for name in self.bench.config.policy.allowed_tools.iter().flatten() {
             if !matches!(name.as_str(), "*" | "give_up")

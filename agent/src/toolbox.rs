@@ -16,7 +16,9 @@ impl Toolbox {
         let events = frontend.events(&config);
         let mut gate = Gate::new(config, events, frontend)?;
         gate.withdraw("give_up");
-        gate.open().await?;
+        // No MCP servers: one of them may be this very server, which would start itself without end.
+        gate.open_built_in().await?;
+        gate.warn_of_unknown_tools();
         Ok(Self(gate))
     }
 

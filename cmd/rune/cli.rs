@@ -51,6 +51,10 @@ pub(crate) enum Command {
     /// Serve shared Markdown notebooks, each with an assistant
     #[cfg(feature = "notes")]
     Notes(crate::notes::Args),
+    /// Offer Rune's sandbox or a space's terminals to other agents
+    #[cfg(feature = "bridge")]
+    #[command(subcommand)]
+    Mcp(crate::mcp::Command),
     #[command(flatten)]
     Resource(resource::Script),
 }

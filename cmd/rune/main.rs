@@ -9,6 +9,8 @@ mod doctor;
 mod flags;
 mod init;
 mod login;
+#[cfg(feature = "bridge")]
+mod mcp;
 #[cfg(feature = "notes")]
 mod notes;
 mod resource;
@@ -58,6 +60,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Trace(args)) => trace::main(&args),
         #[cfg(feature = "notes")]
         Some(Command::Notes(args)) => notes::main(args, interrupt_on_signals).await?,
+        #[cfg(feature = "bridge")]
+        Some(Command::Mcp(command)) => attend(mcp::main(command)).await?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
         Some(Command::Init(args)) => attend(init::main(*args)).await?,
         Some(Command::Login(args)) => attend(login::main(args)).await?,

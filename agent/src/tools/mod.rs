@@ -114,11 +114,7 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: T::NAME.into(),
-            description: T::DESCRIPTION.into(),
-            parameters: schema_of::<T::Args>(),
-        }
+        ToolSpec::of::<T::Args>(T::NAME, T::DESCRIPTION)
     }
 
     fn prepare<'a>(&'a self, call: &ToolCall, bench: &'a Workbench) -> Result<Prepared<'a>, String> {
@@ -127,11 +123,23 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
+impl ToolSpec {
+    /// A tool that takes `Args`. Their doc comments are the descriptions that the model reads.
+    pub fn of<Args: JsonSchema>(name: &str, description: &str) -> Self {
+        Self { name: name.into(), description: description.into(), parameters: schema_of::<Args>() }
+    }
+
+    /// Reads a call's arguments as the built-in tools do: `"60"` is a number, and an error names its place.
+    pub fn parse<Args: DeserializeOwned>(&self, arguments: &Value) -> Result<Args, String> {
+        lenient::parse(arguments).map_err(|problem| format!("bad arguments for {}: {problem}", self.name))
+    }
+}
+
 /// Only the keywords that every provider takes. An optional argument is left out, not null.
 fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    let mut properties = schema["properties"].take();
+    let mut properties = schema.get_mut("properties").map_or_else(|| json!({}), Value::take);
     for property in properties.as_object_mut().into_iter().flat_map(|table| table.values_mut()) {
         if let Some(first) = property["type"].get(0).cloned() {
             property["type"] = first;

@@ -1,0 +1,6 @@
+//! The MCP bridge: Rune's sandbox and a terminal window, offered to other agents.
+
+mod rpc;
+mod serve;
+
+pub use serve::serve;

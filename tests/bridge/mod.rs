@@ -1,0 +1,4 @@
+//! The MCP bridge, as its clients see it.
+
+mod client;
+mod serve;
