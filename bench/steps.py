@@ -7,15 +7,15 @@ A scripted model on loopback reads one more file at each step. A step's cost is 
 between two requests, so a busy machine changes it little. Exits 1 if a byte costs much more late than early.
 """
 
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from scripted import Call, model
 
 PROVIDERS = ("openai", "openai-responses", "anthropic", "gemini")
 FILE_BYTES = 400
@@ -30,23 +30,6 @@ class Sample(NamedTuple):
     sent_bytes: int
 
 
-def reply(provider: str, step: int) -> list[dict[str, Any]]:
-    """The events of a reply that reads the step's file."""
-    name, arguments, call_id = "read_file", {"path": f"f{step}"}, f"call_{step}"
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    if provider == "openai":
-        delta = {"tool_calls": [{"id": call_id, "function": function}]}
-        return [{"choices": [{"delta": delta, "finish_reason": "tool_calls"}]}]
-    if provider == "openai-responses":
-        item = {"type": "function_call", "call_id": call_id, **function}
-        return [{"type": "response.completed", "response": {"output": [item]}}]
-    if provider == "anthropic":
-        block = {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
-        return [{"type": "message", "content": [block], "stop_reason": "tool_use"}]
-    content = {"parts": [{"functionCall": {"name": name, "args": arguments}}]}
-    return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
-
-
 def cpu_ns(pid: int) -> int:
     """The time that the process's threads have spent running."""
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
@@ -55,26 +38,21 @@ def cpu_ns(pid: int) -> int:
 def measure(rune: Path, provider: str, steps: int, folder: str) -> list[Sample]:
     """Runs Rune until it stops at the limit on steps."""
     samples: list[Sample] = []
+    started = threading.Event()
 
-    class Model(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
+    def read_one_more(body: bytes) -> Call:
+        started.wait()
+        samples.append(Sample(cpu_ns(process.pid), len(body) + (samples[-1].sent_bytes if samples else 0)))
+        return Call(f"call_{len(samples)}", "read_file", {"path": f"f{len(samples)}"})
 
-        def do_POST(self) -> None:
-            size = len(self.rfile.read(int(self.headers["Content-Length"])))
-            samples.append(Sample(cpu_ns(process.pid), size + (samples[-1].sent_bytes if samples else 0)))
-            body = "".join(f"data: {json.dumps(event)}\n\n" for event in reply(provider, len(samples))).encode()
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        flags = ["--provider", provider, "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
+    with model(read_one_more) as origin:
+        flags = ["--provider", provider, "--base-url", f"{origin}/v1"]
         command = [str(rune), *flags, "--model", "m", "--max-steps", str(steps + 1), "--no-stdin", "-p", "go"]
         # The context is too large to fill, so that no compaction shortens the history.
         env = {"PATH": os.defpath, "HOME": folder, "RUNE_CONTEXT_WINDOW": "100000000"}
         process = subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL)
-        threading.Thread(target=server.serve_forever).start()
+        started.set()
         process.wait()
-        server.shutdown()
     if len(samples) != steps + 1:
         sys.exit(f"{provider}: Rune exited {process.returncode} after {len(samples)} requests")
     return samples

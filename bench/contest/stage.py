@@ -1,0 +1,44 @@
+"""What all contestants work on: checkouts, and a certificate for HTTPS."""
+
+import ssl
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from .process import Launch, run
+
+SYSTEM_ROOTS = [Path("/etc/ssl/certs/ca-certificates.crt"), Path("/etc/pki/tls/certs/ca-bundle.crt")]
+
+
+class Tls(NamedTuple):
+    server: ssl.SSLContext
+    client_env: dict[str, str]
+
+
+@cache
+def checkout(top: Path, files: int) -> Path:
+    folder = top / f"checkout-{files}"
+    for number in range(files):
+        path = folder / f"d{number // 100}/f{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"file {number}\n")
+    git = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0"
+    run(Launch(["sh", "-c", f"git init -q && git add -A && {git} commit -qm Files"]), top / "setup", folder)
+    return folder
+
+
+@cache
+def tls(top: Path) -> Tls:
+    """Clients get the system's roots with one more, so that they load as many as they do in real use."""
+    new = "openssl req -x509 -days 1 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    authority = f"{new} -subj /CN=Bench -keyout ca.key -out ca.pem"
+    extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    leaf = f"{new} -subj /CN=Model -CA ca.pem -CAkey ca.key {extensions} -keyout model.key -out model.pem"
+    run(Launch(["sh", "-c", f"{authority} && {leaf}"]), top / "setup", top)
+    if not (system := next((path for path in SYSTEM_ROOTS if path.exists()), None)):
+        raise OSError("this system has no CA bundle; install ca-certificates")
+    (top / "roots.pem").write_bytes(system.read_bytes() + (top / "ca.pem").read_bytes())
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.load_cert_chain(top / "model.pem", top / "model.key")
+    # Claude Code has roots of its own, and takes the one more.
+    return Tls(server, {"SSL_CERT_FILE": str(top / "roots.pem"), "NODE_EXTRA_CA_CERTS": str(top / "ca.pem")})
