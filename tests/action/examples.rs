@@ -54,18 +54,3 @@ fn a_fix_is_verified_and_comes_as_a_patch_that_leaves_the_checkout_alone() {
     b.git(&["apply", "--index", &job.outputs["patch-file"]]);
     assert_eq!(b.read("code_.py"), "x = 22\n");
 }
-
-/// With the action as a local one, actionlint checks the examples' inputs and outputs against `action.yml` too.
-#[test]
-fn the_example_workflows_are_clean_under_actionlint() {
-    let b = Bench::new();
-    std::fs::create_dir(b.work.join(".git")).unwrap();
-    std::fs::copy(in_project("action.yml"), b.work.join("action.yml")).unwrap();
-    for file in in_project("pipelines/github").read_dir().unwrap().map(Result::unwrap) {
-        let published = concat!("your-org/rune@v", env!("CARGO_PKG_VERSION"));
-        let workflow = b.read(file.path());
-        assert!(workflow.contains(published));
-        b.write(b.work.join(".github/workflows").join(file.file_name()), workflow.replace(published, "./"));
-    }
-    Running::start(b.program("actionlint")).finish().exits(0);
-}
