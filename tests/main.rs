@@ -18,6 +18,7 @@ mod input;
 mod mcp_client;
 #[cfg(feature = "notes")]
 mod notes;
+mod packaging;
 mod pipe;
 mod providers;
 mod recording;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{batch, demo, doctor, init, login, resource, review, run, sandbox, trace};
+use crate::{batch, completions, demo, doctor, init, login, resource, review, run, sandbox, trace};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -48,6 +48,11 @@ pub(crate) enum Command {
     Init(Box<init::Args>),
     /// Sign in to GitHub Copilot
     Login(login::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Write the man pages in a folder
+    #[cfg(feature = "man")]
+    Man(crate::man::Args),
     /// Serve shared Markdown notebooks, each with an assistant
     #[cfg(feature = "notes")]
     Notes(crate::notes::Args),

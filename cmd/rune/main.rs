@@ -3,12 +3,15 @@
 mod action;
 mod batch;
 mod cli;
+mod completions;
 mod console;
 mod demo;
 mod doctor;
 mod flags;
 mod init;
 mod login;
+#[cfg(feature = "man")]
+mod man;
 #[cfg(feature = "bridge")]
 mod mcp;
 #[cfg(feature = "notes")]
@@ -62,6 +65,9 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Notes(args)) => notes::main(args, interrupt_on_signals).await?,
         #[cfg(feature = "bridge")]
         Some(Command::Mcp(command)) => attend(mcp::main(command)).await?,
+        Some(Command::Completions(args)) => completions::main(&args)?,
+        #[cfg(feature = "man")]
+        Some(Command::Man(args)) => man::main(&args)?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
         Some(Command::Init(args)) => attend(init::main(*args)).await?,
         Some(Command::Login(args)) => attend(login::main(args)).await?,

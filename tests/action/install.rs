@@ -113,3 +113,18 @@ fn without_a_usable_release_the_actions_own_source_is_built() {
     }
     assert!(install(&b, &absent, json!({"version": "7.7.7"})).exits(1).run.out.contains("no usable release"));
 }
+
+#[cfg(feature = "man")]
+#[test]
+fn what_the_release_script_packs_is_what_the_action_installs() {
+    let b = Bench::new();
+    crate::packaging::release::pack(&b, &[]).exits(0);
+    let dist = b.work.join("dist");
+    let server = Server::start(move |request| {
+        let name = request.path.rsplit('/').next().unwrap();
+        page("application/octet-stream", std::fs::read(dist.join(name)).unwrap())
+    });
+    install(&b, &server, json!({"install-only": true})).exits(0);
+    let installed = format!("{}/rune", b.read(command_file(&b, "GITHUB_PATH")).trim());
+    assert_eq!(b.read(installed), b.read("full"));
+}
