@@ -65,13 +65,13 @@ def talk(
 
 def require_sandbox(top: Path, agent: Agent) -> None:
     """This is also the first run, which fills the page cache and the agent's home."""
-    if isinstance(agent, Rune):
-        agent.require_namespaces_as_named()
     outside = top / "outside"
     talk(top, agent, [f"touch {shlex.quote(str(outside))}; {echo(0)}"])
     if outside.exists():
         outside.unlink()
         raise Failed("its command wrote outside the workspace, so there is no sandbox to measure")
+    if isinstance(agent, Rune):
+        agent.require_namespaces_as_named()
 
 
 def step_seconds(top: Path, agent: Agent, steps: int) -> float:
