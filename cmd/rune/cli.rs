@@ -60,17 +60,24 @@ pub(crate) enum Command {
     #[cfg(feature = "bridge")]
     #[command(subcommand)]
     Mcp(crate::mcp::Command),
+    /// Open the repository in a tmux window that the agents in it can act on
+    #[cfg(feature = "bridge")]
+    Space(Box<crate::space::Args>),
     #[command(flatten)]
     Resource(resource::Script),
 }
 
 impl Cli {
     /// Linked as `check`, `in` or `out`, the executable takes its own name for the subcommand.
+    /// `--rune-mcp` is `mcp terminal`.
     pub(crate) fn from_command_line() -> Result<Self, clap::Error> {
         let mut args: Vec<OsString> = std::env::args_os().collect();
         let name = args.first().and_then(|path| Path::new(path).file_name()?.to_str());
         if let Some(script) = name.filter(|name| resource::Script::has_subcommand(name)).map(OsString::from) {
             args.splice(..1, ["rune".into(), script]);
+        }
+        if args.get(1).is_some_and(|first| first == "--rune-mcp") {
+            args.splice(1..2, ["mcp".into(), "terminal".into()]);
         }
         Self::try_parse_from(args)
     }

@@ -12,12 +12,16 @@ pub(crate) trait Flags {
     fn keys(&self) -> Value;
 }
 
+pub(crate) fn is_given(value: &Value) -> bool {
+    !value.is_null() && *value != json!(false) && *value != json!([])
+}
+
 /// The flags of `groups` as one layer of settings.
 pub(crate) fn layer(groups: &[&dyn Flags]) -> Result<Layer, ConfigError> {
     let mut layer = Layer::empty("the command line").adding_to_lists();
     for keys in groups.iter().map(|group| group.keys()) {
         for (key, value) in keys.as_object().into_iter().flatten() {
-            if *value != json!(false) && *value != json!([]) {
+            if is_given(value) {
                 layer.set(key, value)?;
             }
         }

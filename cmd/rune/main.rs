@@ -20,6 +20,8 @@ mod resource;
 mod review;
 mod run;
 mod sandbox;
+#[cfg(feature = "bridge")]
+mod space;
 mod trace;
 
 use std::process::ExitCode;
@@ -65,6 +67,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Notes(args)) => notes::main(args, interrupt_on_signals).await?,
         #[cfg(feature = "bridge")]
         Some(Command::Mcp(command)) => attend(mcp::main(command)).await?,
+        #[cfg(feature = "bridge")]
+        Some(Command::Space(args)) => space::main(*args, interrupt_on_signals).await?,
         Some(Command::Completions(args)) => completions::main(&args)?,
         #[cfg(feature = "man")]
         Some(Command::Man(args)) => man::main(&args)?,

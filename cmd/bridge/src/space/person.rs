@@ -1,0 +1,146 @@
+//! What a person does with a repository's space.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rune_agent::{Interrupt, Log, Stop};
+use rune_sandbox::Policy;
+
+use super::repository::Repository;
+use super::running::{State, Status};
+use super::saved::Store;
+use super::tmux::{Tmux, one_line};
+use super::{START_PATIENCE, host};
+use crate::control::RunFiles;
+use crate::processes::{Table, ancestry};
+use crate::{eventually, failed};
+
+/// A repository, whether or not it is open in a space.
+pub struct Checkout {
+    top: PathBuf,
+    store: Store,
+}
+
+impl Checkout {
+    /// The checkout that holds `folder`, or outside git the folder itself.
+    pub fn around(folder: &Path) -> Result<Self, Stop> {
+        let top = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+        Ok(Self { top: top.into(), store: Store::of(top).map_err(failed)? })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.store.owner().is_some()
+    }
+
+    /// Makes this process the space, until that closes. With a `policy`, it confines what agents run.
+    pub async fn host(
+        self,
+        policy: Option<Policy>,
+        log: &Log,
+        interrupt: &Interrupt,
+        on_ready: impl FnOnce(),
+    ) -> Result<(), Stop> {
+        match &policy {
+            Some(policy) if policy.unrestricted => {
+                return Err(Stop::Usage("--sandbox needs a policy, and the mode is unrestricted".into()));
+            }
+            // Taking the top for the workspace would widen the policy in silence.
+            Some(policy) if policy.workspace != self.top => {
+                return Err(Stop::Usage(format!(
+                    "use --sandbox at the checkout's top, {}",
+                    self.top.display()
+                )));
+            }
+            _ => {}
+        }
+        let repository = Repository::new(self.top, policy)?;
+        if let Some(sandbox) = &repository.sandbox {
+            sandbox.prepare().await?;
+            sandbox.warnings().iter().for_each(|warning| log.warn(warning));
+        }
+        host::run(repository, log, interrupt, on_ready).await.map_err(failed)
+    }
+
+    /// Shows the space on this terminal, until the person detaches or it closes.
+    pub async fn attach(&self) -> Result<(), Stop> {
+        let attach = async {
+            let owner = self.owner()?;
+            ensure!(
+                ancestry(nix::unistd::getpid().as_raw()).all(|pid| pid != owner),
+                "you are in this space already"
+            );
+            let status = Tmux::at(RunFiles::of(owner)?.tmux)?
+                .command()
+                .args(["-N", "attach-session"])
+                .status()
+                .await?;
+            let is_up = async { self.tmux()?.panes().await };
+            ensure!(
+                status.success() || is_up.await.is_err(),
+                "tmux can't use this terminal; the space stays open"
+            );
+            Ok(())
+        };
+        attach.await.map_err(failed)
+    }
+
+    pub async fn close(&self) -> Result<(), Stop> {
+        let close = async {
+            kill(Pid::from_raw(self.owner()?), Signal::SIGTERM)?;
+            let closed = eventually(START_PATIENCE, || async { (!self.is_open()).then_some(()) });
+            closed.await.context("the space did not close")
+        };
+        close.await.map_err(failed)
+    }
+
+    /// Writes the saved commands as a table.
+    pub async fn list_commands(&self, out: &mut impl Write) -> Result<(), Stop> {
+        let commands = self.store.read().map_err(failed)?;
+        let panes = async { self.tmux()?.panes().await }.await.unwrap_or_default();
+        let table = Table::read();
+        let mut rows =
+            vec![["NAME", "GROUP", "STATUS", "PORTS", "START", "FOLDER", "COMMAND"].map(String::from)];
+        rows.extend(commands.iter().map(|saved| row(&saved.state(&panes, &table))));
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths = [0, 1, 2, 3, 4, 5].map(width);
+        for [cells @ .., command] in &rows {
+            let start: String =
+                cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            // A closed pipe is a quiet exit.
+            let _ = writeln!(out, "{start}{command}");
+        }
+        Ok(())
+    }
+
+    fn owner(&self) -> Result<i32> {
+        self.store.owner().with_context(|| format!("{} is not open in a space", self.top.display()))
+    }
+
+    fn tmux(&self) -> Result<Tmux> {
+        Tmux::at(RunFiles::of(self.owner()?)?.tmux)
+    }
+}
+
+fn row(State { saved, status, exit_status, ports, .. }: &State) -> [String; 7] {
+    let status = match (status, exit_status) {
+        (Status::Idle, _) => "idle".into(),
+        (Status::Running, _) => "running".into(),
+        (Status::Stopped, _) => "stopped".into(),
+        (Status::Exited, None) => "exited".into(),
+        (Status::Exited, Some(code)) => format!("exited {code}"),
+    };
+    let start = if saved.auto_start { "auto" } else { "manual" };
+    [
+        saved.name.clone(),
+        saved.group.clone().unwrap_or_default(),
+        status,
+        ports.iter().map(u16::to_string).collect::<Vec<_>>().join(","),
+        if saved.sandboxed { format!("{start}, sandboxed") } else { start.into() },
+        saved.directory.clone().unwrap_or(".".into()),
+        saved.command.clone(),
+    ]
+    .map(|cell| one_line(&rune_agent::inert(&cell).replace('\n', "\\n")))
+}
