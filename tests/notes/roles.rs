@@ -28,6 +28,9 @@ fn routes() -> Vec<(usize, &'static str, &'static str, Value)> {
         (USER, "PATCH", "/api/notes/team/files/new.md", json!({"name": "renamed.md"})),
         (USER, "DELETE", "/api/notes/team/files/renamed.md", Value::Null),
         (USER, "POST", "/api/chat/archive", team()),
+        (USER, "GET", "/api/notes/team/archives", Value::Null),
+        (USER, "GET", "/api/notes/team/archives/1.jsonl", Value::Null),
+        (USER, "GET", "/api/notes/team/jobs", Value::Null),
         (USER, "POST", "/api/chat/search", team()),
         (USER, "PUT", "/api/goal", team()),
         (USER, "DELETE", "/api/goal?note_id=team", Value::Null),
@@ -38,6 +41,12 @@ fn routes() -> Vec<(usize, &'static str, &'static str, Value)> {
         (ADMIN, "POST", "/api/notes", json!({"name": "other"})),
         (ADMIN, "PATCH", "/api/notes/other", json!({"model": "scripted"})),
         (ADMIN, "DELETE", "/api/notes/other", Value::Null),
+        (ADMIN, "GET", "/api/dirs", Value::Null),
+        (ADMIN, "GET", "/api/cron?cron=@daily", Value::Null),
+        (ADMIN, "POST", "/api/notes/team/jobs", json!({"cron": "@daily", "prompt": "a", "enabled": false})),
+        (ADMIN, "PATCH", "/api/notes/team/jobs/1", json!({"prompt": "b"})),
+        (ADMIN, "POST", "/api/notes/team/jobs/1/run", Value::Null),
+        (ADMIN, "DELETE", "/api/notes/team/jobs/1", Value::Null),
         (ADMIN, "POST", "/api/approval", json!({"id": "none", "approved": true})),
     ]
 }
@@ -48,6 +57,7 @@ fn every_route_holds_for_every_role() {
     let _model = bench.model([say("GOAL_COMPLETE")]);
     let site = Site::start(&bench, "[notes]\nagent_skills = true");
     publish(&site.team("text"));
+    bench.write(on_disk(&bench, "team/archives/1.jsonl"), "");
     let clients = [site.stranger(), site.login("gus"), site.login("uli"), site.login("ann")];
     for (lowest, method, path, body) in routes() {
         let body = if body.is_null() { String::new() } else { body.to_string() };
@@ -133,6 +143,9 @@ fn a_guest_hears_nothing_private() {
     assert_eq!((&session["files"], &session["history"]), (&json!(["plan.md"]), &json!([])));
     assert!(!guest.get("/api/notes/team/system-prompt").body.contains(CANARY));
     admin.post("/api/chat/search", json!({"note_id": "team", "query": "canary"})).ok();
+    admin.post("/api/notes/team/jobs", json!({"cron": "@daily", "prompt": CANARY, "enabled": false})).ok();
+    admin.post("/api/chat/archive", json!({"note_id": "team"})).ok();
+    admin.get("/api/dirs").ok();
     admin.delete("/api/notes/team/files/hidden.md").ok();
     admin.put(PLAN, json!({"content": "still open"})).ok();
     admin.patch("/api/notes/team", json!({"name": "hidden-team", "public": false})).ok();

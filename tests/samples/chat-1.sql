@@ -3,9 +3,17 @@ PRAGMA user_version = 1;
 BEGIN TRANSACTION;
 CREATE TABLE conversations (note_id TEXT PRIMARY KEY, history TEXT NOT NULL);
 INSERT INTO "conversations" VALUES('team','{"format":"1","messages":[{"role":"user","text":"ann: We ship on Tuesday"},{"role":"assistant","text":"Noted.","native":{"model":"two","payload":{"chat":{"reasoning":{},"extras":[]}}}}],"task":["ann: We ship on Tuesday",[]],"task_at":0,"tokens":110}');
+CREATE TABLE cron_jobs (
+             id INTEGER PRIMARY KEY AUTOINCREMENT, note_id TEXT NOT NULL, name TEXT NOT NULL, cron TEXT NOT NULL,
+             timezone TEXT NOT NULL, prompt TEXT NOT NULL, enabled INTEGER NOT NULL, next_run_at INTEGER,
+             status TEXT NOT NULL DEFAULT 'new', started_at INTEGER, finished_at INTEGER, error TEXT,
+             skipped INTEGER NOT NULL DEFAULT 0);
+INSERT INTO "cron_jobs" VALUES(1,'team','Digest','0 9 * * MON-FRI','Asia/Taipei','Sum up plan.md',0,NULL,'succeeded',1798231591,1798231592,NULL,0);
 CREATE TABLE file_visibility (
              note_id TEXT NOT NULL, filename TEXT NOT NULL, public INTEGER NOT NULL, PRIMARY KEY (note_id, filename));
 INSERT INTO "file_visibility" VALUES('team','plan.md',1);
+CREATE TABLE line_events (bot TEXT NOT NULL, id TEXT NOT NULL, received_at INTEGER NOT NULL, PRIMARY KEY (bot, id));
+INSERT INTO "line_events" VALUES('Bot','01H810YECXQQZ37VAXPF6H9E6T',1798231591);
 CREATE TABLE logins (digest TEXT PRIMARY KEY, session TEXT NOT NULL, expires_at INTEGER NOT NULL);
 INSERT INTO "logins" VALUES('kvgJpAQLfhXWuptc71WtlJi8','{"caller":{"login":"ann","role":"admin","avatar_url":null},"proof":"password","seal":"ZmEfTz-viPV1LxSUJ2XCJVXg"}',1798317991);
 CREATE TABLE messages (
@@ -19,7 +27,9 @@ INSERT INTO "note_settings" VALUES('team','high',NULL);
 CREATE TABLE sessions (id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at INTEGER NOT NULL, created_by TEXT, public INTEGER DEFAULT 0, model_override TEXT, icon TEXT);
 INSERT INTO "sessions" VALUES('team','team',1798231591,'ann',1,'two','📓');
 INSERT INTO "sessions" VALUES('empty','empty',1798231591,'ann',0,NULL,NULL);
+CREATE INDEX line_events_by_age ON line_events (received_at);
 CREATE INDEX messages_of_note ON messages (note_id, id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('messages',2);
+INSERT INTO "sqlite_sequence" VALUES('cron_jobs',1);
 COMMIT;

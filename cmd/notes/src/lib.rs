@@ -13,11 +13,13 @@ mod merge;
 mod names;
 mod render;
 mod roles;
+mod schedule;
 mod server;
 mod service;
 mod settings;
 mod store;
 mod workers;
+mod zone;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const MAX_NICKNAME_CHARS: usize = 40;
+
 /// Each may do all that those before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,7 +26,7 @@ pub(crate) enum Action {
     /// Also see the chat, which may quote any file of the notebook.
     Chat,
     Publish,
-    /// Make, rename and delete notebooks, and choose their models and prompts.
+    /// Make, rename and delete notebooks, choose their models, prompts and jobs, and look through the policy's folders.
     Manage,
     Approve,
 }
@@ -53,6 +55,15 @@ impl Caller {
 
     pub(crate) fn new(login: impl Into<String>, role: Role) -> Self {
         Self { login: login.into(), role, avatar_url: None }
+    }
+
+    /// A chosen name has the login beside it, so that nobody passes for another.
+    pub(crate) fn display_name(&self, nickname: Option<&str>) -> String {
+        let chosen = nickname.unwrap_or_default().trim().chars().filter(|c| !c.is_control());
+        match chosen.take(MAX_NICKNAME_CHARS).collect::<String>() {
+            chosen if chosen.is_empty() || chosen == self.login => self.login.clone(),
+            chosen => format!("{chosen} ({})", self.login),
+        }
     }
 
     pub(crate) fn may(&self, action: Action) -> bool {

@@ -83,6 +83,7 @@ impl Server {
             tokio::join!(
                 http::serve(self.listener, notes.clone()),
                 find_models(notes),
+                crate::schedule::keep_time(notes),
                 every(PRESENCE_EVERY, async || notes.hub.tell_presence()),
                 every(HEARTBEAT_EVERY, async || notes.hub.heartbeat()),
                 every(FOLDERS_EVERY, async || watch_folders(notes).await),

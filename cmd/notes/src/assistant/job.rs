@@ -29,6 +29,7 @@ pub(crate) struct Job {
     pub(super) desk: Arc<Desk>,
     interrupt: Interrupt,
     pub(crate) message: Option<Record>,
+    aside: String,
 }
 
 impl Drop for Job {
@@ -51,7 +52,13 @@ impl Job {
         work.jobs += 1;
         let desk =
             Desk { notes: notes.clone(), caller: caller.clone(), note: note.clone(), room: room.clone() };
-        Ok(Self { desk: Arc::new(desk), interrupt: work.interrupt.clone(), message: None })
+        Ok(Self { desk: Arc::new(desk), interrupt: work.interrupt.clone(), message: None, aside: String::new() })
+    }
+
+    /// Tells the model how the message came about. The chat doesn't show it.
+    pub(crate) fn with_aside(mut self, aside: &str) -> Self {
+        self.aside = format!("\n\n[{aside}]");
+        self
     }
 
     /// Waits its turn, and answers the message. Those who follow the notebook see it happen.
@@ -59,7 +66,7 @@ impl Job {
         let desk = self.desk.clone();
         let _floor = desk.room.floor.lock().await;
         let prompt = self.message.as_ref().map(Record::as_told);
-        let (outcome, answer) = self.turn(prompt.unwrap_or_default()).await;
+        let (outcome, answer) = self.turn(prompt.unwrap_or_default() + &self.aside).await;
         // Whoever sees the end may archive or rename at once.
         drop(self);
         desk.end_turn(answer.as_ref());

@@ -130,6 +130,10 @@ impl Assistants {
         config
     }
 
+    pub(crate) fn policy(&self) -> rune_sandbox::Policy {
+        self.config.sandbox_policy()
+    }
+
     /// As they are on the disk now.
     pub(crate) fn skills(&self) -> Result<Vec<Skill>> {
         if !self.agent_skills {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::{Call, LARGE_BODY, Route, SMALL_BODY};
-use super::chat;
+use super::{browse, chat, cron};
 use super::reply::ok;
 use crate::error::{Error, Result, within};
 use crate::names::{FileName, NoteName};
@@ -42,6 +42,15 @@ pub(super) fn routes() -> Router<Arc<Notes>> {
         ("/api/notes/{note}/files/{file}", route(Method::DELETE, EditFiles, delete_file)),
         ("/api/notes/{note}/system-prompt", route(Method::GET, Browse, chat::system_prompt)),
         ("/api/notes/{note}/system-prompt", route(Method::PUT, Manage, chat::set_system_prompt)),
+        ("/api/notes/{note}/archives", heavy(route(Method::GET, Chat, browse::archives))),
+        ("/api/notes/{note}/archives/{archive}", route(Method::GET, Chat, browse::archive)),
+        ("/api/notes/{note}/jobs", route(Method::GET, Chat, cron::list)),
+        ("/api/notes/{note}/jobs", route(Method::POST, Manage, cron::create)),
+        ("/api/notes/{note}/jobs/{job}", route(Method::PATCH, Manage, cron::change)),
+        ("/api/notes/{note}/jobs/{job}", route(Method::DELETE, Manage, cron::delete)),
+        ("/api/notes/{note}/jobs/{job}/run", route(Method::POST, Manage, cron::run)),
+        ("/api/cron", heavy(route(Method::GET, Manage, cron::explain))),
+        ("/api/dirs", heavy(route(Method::GET, Manage, browse::folder))),
         ("/api/session", route(Method::PUT, Browse, open)),
         ("/api/search", heavy(route(Method::GET, Browse, search))),
         ("/api/render", heavy(large(route(Method::POST, Browse, preview)))),

@@ -25,7 +25,6 @@ pub(super) const SMALL_BODY: usize = 1 << 20;
 /// A whole file, with room for JSON's escapes.
 pub(super) const LARGE_BODY: usize = 32 << 20;
 const BODY_WAIT: Duration = Duration::from_secs(60);
-const MAX_NICKNAME_CHARS: usize = 40;
 
 pub(super) struct Call {
     pub(super) notes: Arc<Notes>,
@@ -36,12 +35,16 @@ pub(super) struct Call {
 }
 
 impl Call {
+    pub(super) fn segment(&self, name: &str) -> &str {
+        self.path.get(name).map_or("", String::as_str)
+    }
+
     pub(super) fn note(&self) -> Result<NoteName> {
-        self.path.get("note").cloned().unwrap_or_default().try_into()
+        self.segment("note").to_owned().try_into()
     }
 
     pub(super) fn file(&self) -> Result<FileName> {
-        self.path.get("file").cloned().unwrap_or_default().try_into()
+        self.segment("file").to_owned().try_into()
     }
 
     pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
@@ -114,13 +117,4 @@ pub(super) fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 
 pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
     Query::try_from_uri(uri).map(|Query(query)| query).map_err(|error| Error::Invalid(error.body_text()))
-}
-
-/// How the caller is shown. A chosen name has the login beside it, so that nobody passes for another.
-pub(super) fn display_name(caller: &Caller, nickname: Option<&str>) -> String {
-    let chosen = nickname.unwrap_or_default().trim().chars().filter(|c| !c.is_control());
-    match chosen.take(MAX_NICKNAME_CHARS).collect::<String>() {
-        chosen if chosen.is_empty() || chosen == caller.login => caller.login.clone(),
-        chosen => format!("{chosen} ({})", caller.login),
-    }
 }

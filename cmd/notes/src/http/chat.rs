@@ -4,7 +4,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::call::{Call, display_name};
+use super::call::Call;
 use super::reply::ok;
 use crate::error::Result;
 use crate::live::Event;
@@ -25,7 +25,7 @@ pub(super) fn send(call: &Call) -> Result<Response> {
         nickname: Option<String>,
     }
     let Input { note_id, content, nickname } = call.json()?;
-    let nickname = display_name(&call.caller, nickname.as_deref());
+    let nickname = call.caller.display_name(nickname.as_deref());
     tokio::spawn(call.notes.ask(&call.caller, &note_id, &nickname, &content)?.answer());
     ok(())
 }

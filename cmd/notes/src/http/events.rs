@@ -13,7 +13,7 @@ use axum::{Extension, Router};
 use futures_util::stream;
 use serde::Deserialize;
 
-use super::call::{display_name, query, require_session};
+use super::call::{query, require_session};
 use super::{Peer, guard};
 use crate::error::Result;
 use crate::live::{Listener, Outbox};
@@ -55,7 +55,7 @@ async fn events(
     let since = last_id.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
     let listener = Listener {
         note: note_id.filter(|id| !id.is_empty()).map(TryInto::try_into).transpose()?,
-        nickname: display_name(&session.caller, nickname.as_deref()),
+        nickname: session.caller.display_name(nickname.as_deref()),
         outbox: Arc::new(Outbox::new(peer.hang_up)),
         session,
     };

@@ -2,7 +2,9 @@
 
 mod api;
 mod assets;
+mod browse;
 mod call;
+mod cron;
 mod chat;
 mod events;
 mod guard;

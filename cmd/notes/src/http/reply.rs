@@ -39,7 +39,7 @@ impl Error {
     }
 
     /// The server's own faults may name its paths, so their details go to the log alone.
-    pub(super) fn for_client(&self) -> String {
+    pub(crate) fn for_client(&self) -> String {
         if !self.status().is_server_error() {
             return self.to_string();
         }

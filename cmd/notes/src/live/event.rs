@@ -10,8 +10,8 @@ use crate::assistant::{Approval, Goal, GoalEnd, Round};
 use crate::merge::Text;
 use crate::names::{FileName, NoteName};
 use crate::roles::{Action, Caller};
-use crate::service::Note;
-use crate::store::{Record, Spent};
+use crate::service::{Folder, Note};
+use crate::store::{Archive, CronJob, Record, Spent};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -103,6 +103,12 @@ pub(crate) enum Event<'a> {
         filename: &'a str,
         count: usize,
     },
+    SessionList {
+        note_id: &'a NoteName,
+        sessions: &'a [Archive],
+    },
+    CronJobStatus(&'a CronJob),
+    DirBrowseResult(&'a Folder),
     SearchResults {
         query: &'a str,
         results: &'a [Record],
@@ -169,6 +175,7 @@ impl Event<'_> {
             | Self::FileContent { public: true, by: None, .. }
             | Self::FileDeleted { public: true, .. } => Action::Browse,
             Self::ApprovalRequest(_) | Self::ApprovalDone { .. } => Action::Approve,
+            Self::DirBrowseResult(_) => Action::Manage,
             _ => Action::ReadPrivate,
         }
     }

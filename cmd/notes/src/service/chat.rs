@@ -11,7 +11,7 @@ use crate::live::Event;
 use crate::lock;
 use crate::names::NoteName;
 use crate::roles::{Action, Caller};
-use crate::store::{Record, Said};
+use crate::store::{Archive, ArchivePage, Record, Said};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 10;
 /// The messages that a page starts with.
@@ -107,8 +107,19 @@ impl Notes {
             lock(&room.work).seen.clear();
             self.hub.tell(note, &Event::History { messages: &[] });
             self.hub.tell(note, &Event::ArchiveDone { filename: &filename, count });
+            self.hub.tell(note, &Event::SessionList { note_id: note, sessions: &self.disk.archives(note) });
             Ok(Archived { filename, count })
         })
+    }
+
+    pub(crate) fn archives(&self, caller: &Caller, note: &NoteName) -> Result<Vec<Archive>> {
+        self.notebook(caller, Action::Chat, note)?;
+        Ok(self.disk.archives(note))
+    }
+
+    pub(crate) fn read_archive(&self, caller: &Caller, note: &NoteName, filename: &str, offset: u64) -> Result<ArchivePage> {
+        self.notebook(caller, Action::Chat, note)?;
+        self.disk.read_archive(note, filename, offset)
     }
 
     pub(super) fn write_archive(&self, note: &NoteName, chat: &[Record]) -> Result<String> {

@@ -1,9 +1,11 @@
 //! All that Notes can do, for a caller who may. The calls block: reach them through [`Notes::work`].
 //!
-//! Locks are taken in this order: a room's `changing`, the shelf, a room's `work`, the hub.
+//! Locks are taken in this order: a room's `changing`, a scheduled job or the shelf, a room's `work`, the hub.
 
 mod chat;
+mod cron;
 mod files;
+mod folders;
 mod listen;
 mod notebooks;
 mod public;
@@ -18,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use rune_agent::Config;
 
 pub(crate) use files::{Author, Draft};
+pub(crate) use folders::Folder;
 pub(crate) use notebooks::NoteChange;
 pub(crate) use public::{Address, Form};
 pub(crate) use shelf::Note;
@@ -31,6 +34,7 @@ use crate::lock;
 use crate::merge::Revision;
 use crate::names::NoteName;
 use crate::roles::{Action, Caller};
+use crate::schedule::Scheduler;
 use crate::settings::{Settings, Site};
 use crate::store::{Db, Disk, NoteRow};
 use crate::workers::{Lane, Workers};
@@ -44,6 +48,7 @@ pub(crate) struct Notes {
     pub(crate) hub: Hub,
     pub(crate) db: Db,
     pub(crate) assistants: Assistants,
+    pub(crate) scheduler: Scheduler,
     disk: Disk,
     workers: Workers,
     rooms: Mutex<HashMap<NoteName, Arc<Room>>>,
@@ -76,6 +81,7 @@ impl Notes {
             hub: Hub::default(),
             db: Db::open(&home.join("chat.db"))?,
             assistants,
+            scheduler: Scheduler::default(),
             disk,
             workers: Workers::new(),
             rooms: Mutex::default(),
@@ -84,6 +90,7 @@ impl Notes {
             bases: Mutex::new(Cache::new(BASES_BYTES)),
             pages: Mutex::new(Cache::new(PAGES_BYTES)),
         };
+        notes.db.fail_unfinished_cron_jobs()?;
         notes.reshelve(|| Ok(()))?;
         Ok(notes)
     }

@@ -3,7 +3,7 @@
 use rune_agent::Thinking;
 use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Db;
@@ -17,7 +17,7 @@ const COLUMNS: &str = "id, note_id, role, nickname, content, created_at, \
 const PAGE: usize = 200;
 
 /// One message, with the columns that it has. The original Rune's rows keep their own types.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record(Map<String, Value>);
 
 impl Record {

@@ -75,6 +75,10 @@ impl Disk {
         self.folder(note).join("markdown")
     }
 
+    pub(super) fn archive_folder(&self, note: &NoteName) -> PathBuf {
+        self.folder(note).join("archives")
+    }
+
     fn path(&self, note: &NoteName, file: &FileName) -> PathBuf {
         self.markdown(note).join(&**file)
     }
@@ -168,7 +172,7 @@ impl Disk {
 
     /// Gives the new archive's name.
     pub(crate) fn archive(&self, note: &NoteName, lines: &str) -> Result<String> {
-        let folder = self.folder(note).join("archives");
+        let folder = self.archive_folder(note);
         let mut names = (now()..).map(|time| format!("{time}.jsonl"));
         let name = names.find(|name| !folder.join(name).exists()).unwrap_or_default();
         replace(&folder, &name, lines)?;
@@ -176,7 +180,7 @@ impl Disk {
     }
 }
 
-fn names_in<N: TryFrom<String> + Ord>(
+pub(super) fn names_in<N: TryFrom<String> + Ord>(
     folder: &Path,
     wanted: impl Fn(&fs::DirEntry) -> bool,
 ) -> Result<Vec<N>> {

@@ -1,10 +1,14 @@
 //! What is kept: files in folders, and the rest in SQLite. Every call here blocks, and none checks a role.
 
+mod archives;
 mod chat;
+mod cron;
 mod db;
 mod disk;
 mod schema;
 
 pub(crate) use chat::{Record, Said, Spent};
+pub(crate) use archives::{Archive, ArchivePage};
+pub(crate) use cron::{CronJob, CronStatus};
 pub(crate) use db::{Db, NoteRow};
 pub(crate) use disk::{Disk, MAX_FILE_BYTES, Stamp};

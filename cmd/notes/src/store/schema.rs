@@ -33,6 +33,13 @@ fn first(connection: &Connection) -> rusqlite::Result<()> {
          CREATE TABLE IF NOT EXISTS note_settings (note_id TEXT PRIMARY KEY, thinking TEXT);
          CREATE TABLE conversations (note_id TEXT PRIMARY KEY, history TEXT NOT NULL);
          CREATE TABLE logins (digest TEXT PRIMARY KEY, session TEXT NOT NULL, expires_at INTEGER NOT NULL);
+         CREATE TABLE cron_jobs (
+             id INTEGER PRIMARY KEY AUTOINCREMENT, note_id TEXT NOT NULL, name TEXT NOT NULL, cron TEXT NOT NULL,
+             timezone TEXT NOT NULL, prompt TEXT NOT NULL, enabled INTEGER NOT NULL, next_run_at INTEGER,
+             status TEXT NOT NULL DEFAULT 'new', started_at INTEGER, finished_at INTEGER, error TEXT,
+             skipped INTEGER NOT NULL DEFAULT 0);
+         CREATE TABLE line_events (bot TEXT NOT NULL, id TEXT NOT NULL, received_at INTEGER NOT NULL, PRIMARY KEY (bot, id));
+         CREATE INDEX line_events_by_age ON line_events (received_at);
          CREATE INDEX messages_of_note ON messages (note_id, id);",
     )?;
     // The original has these, some or all, by its age.
