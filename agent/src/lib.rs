@@ -55,6 +55,7 @@ pub use event::{Event, Observer};
 pub use frontend::Frontend;
 pub use gate::Approver;
 pub use git::{BranchDiff, FileDiff, OutputFile, Outputs, Snapshot};
+pub use http::{builder as http_client, describe as describe_http_error};
 pub use interrupt::{Interrupt, Signal};
 pub use log::{Log, inert};
 pub use lookout::Lookout;

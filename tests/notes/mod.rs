@@ -1,9 +1,13 @@
 //! `rune notes`, through its HTTP interface.
 
 mod assistant;
+mod browse;
 mod client;
 mod files;
 mod goal;
+mod jobs;
+#[cfg(feature = "line")]
+mod line;
 mod live;
 mod login;
 mod roles;

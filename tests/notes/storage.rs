@@ -49,6 +49,8 @@ fn the_first_versions_database_opens_whole() {
     let mut bench = Bench::new();
     database(&bench, include_str!("../samples/chat-1.sql"));
     opens_whole(&mut bench);
+    let jobs = &Site::start(&bench, "").login("ann").get("/api/notes/crew/jobs").ok()["jobs"];
+    assert_eq!(json!([each(jobs, "name"), each(jobs, "status")]), json!([["Digest"], ["succeeded"]]));
 }
 
 #[test]

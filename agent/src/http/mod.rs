@@ -14,7 +14,7 @@ pub(crate) use target::{check_target, header_map};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Honours `HTTPS_PROXY` and `NO_PROXY`, and follows no redirect, since one could carry a key elsewhere.
-pub(crate) fn builder() -> reqwest::ClientBuilder {
+pub fn builder() -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("rune/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
@@ -27,7 +27,7 @@ pub(crate) fn builder() -> reqwest::ClientBuilder {
 }
 
 /// The real cause in words.
-pub(crate) fn describe(error: &reqwest::Error) -> String {
+pub fn describe(error: &reqwest::Error) -> String {
     let server = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
     let server = match error.url().and_then(proxy_for) {
         Some(proxy) => format!("{server} (through the proxy {proxy})"),

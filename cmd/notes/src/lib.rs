@@ -8,9 +8,12 @@ mod auth;
 mod cache;
 mod error;
 mod http;
+#[cfg(feature = "line")]
+mod line;
 mod live;
 mod merge;
 mod names;
+mod outbound;
 mod render;
 mod roles;
 mod schedule;

@@ -84,6 +84,10 @@ impl Server {
                 http::serve(self.listener, notes.clone()),
                 find_models(notes),
                 crate::schedule::keep_time(notes),
+                async {
+                    #[cfg(feature = "line")]
+                    crate::line::attend(notes).await;
+                },
                 every(PRESENCE_EVERY, async || notes.hub.tell_presence()),
                 every(HEARTBEAT_EVERY, async || notes.hub.heartbeat()),
                 every(FOLDERS_EVERY, async || watch_folders(notes).await),

@@ -23,7 +23,11 @@ pub(crate) struct Settings {
     pub(crate) local: LocalLogins,
     github: Option<IgnoredAny>,
     oauth: Option<IgnoredAny>,
-    line: Option<IgnoredAny>,
+    #[cfg(feature = "line")]
+    pub(crate) line: Vec<crate::line::BotSettings>,
+    #[cfg(not(feature = "line"))]
+    #[serde(rename = "line")]
+    _line: serde::de::IgnoredAny,
     mcp_lenient_legacy_clients: Option<bool>,
 }
 
@@ -57,7 +61,10 @@ impl Default for Settings {
             local: LocalLogins::default(),
             github: None,
             oauth: None,
-            line: None,
+            #[cfg(feature = "line")]
+            line: Vec::new(),
+            #[cfg(not(feature = "line"))]
+            _line: serde::de::IgnoredAny,
             mcp_lenient_legacy_clients: None,
         }
     }
@@ -69,7 +76,6 @@ impl Settings {
         let unsupported = [
             ("github", settings.github.is_some()),
             ("oauth", settings.oauth.is_some()),
-            ("line", settings.line.is_some()),
             ("mcp_lenient_legacy_clients", settings.mcp_lenient_legacy_clients.is_some()),
         ];
         for (key, _) in unsupported.iter().filter(|(_, is_set)| *is_set) {

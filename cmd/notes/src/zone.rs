@@ -25,7 +25,9 @@ impl TryFrom<String> for Zone {
         let zone = match name.trim_start_matches("UTC").trim_start_matches("GMT").trim_start() {
             "" | "Z" => Some(TimeZone::UTC),
             // As for any other program, a host that names no zone is on UTC.
-            "LOCAL" if std::env::var_os("TZ").is_none() => TimeZone::try_system().ok().or(Some(TimeZone::UTC)),
+            "LOCAL" if std::env::var_os("TZ").is_none() => {
+                TimeZone::try_system().ok().or(Some(TimeZone::UTC))
+            }
             "LOCAL" => TimeZone::try_system().ok(),
             offset if offset.starts_with(['+', '-']) => fixed(offset),
             _ => TimeZone::get(&name).ok(),
@@ -79,7 +81,9 @@ mod tests {
         for text in ["UTC", "", "Z", "gmt", "Etc/UTC"] {
             assert_eq!(minutes_east(text), Some(0), "{text}");
         }
-        for text in ["Mars/Olympus", "+15", "+8:5", "+8:60", "++8", "UTC8", "+", "../etc/passwd", "Etc/Unknown"] {
+        for text in
+            ["Mars/Olympus", "+15", "+8:5", "+8:60", "++8", "UTC8", "+", "../etc/passwd", "Etc/Unknown"]
+        {
             assert_eq!(minutes_east(text), None, "{text}");
         }
     }

@@ -52,7 +52,12 @@ impl Job {
         work.jobs += 1;
         let desk =
             Desk { notes: notes.clone(), caller: caller.clone(), note: note.clone(), room: room.clone() };
-        Ok(Self { desk: Arc::new(desk), interrupt: work.interrupt.clone(), message: None, aside: String::new() })
+        Ok(Self {
+            desk: Arc::new(desk),
+            interrupt: work.interrupt.clone(),
+            message: None,
+            aside: String::new(),
+        })
     }
 
     /// Tells the model how the message came about. The chat doesn't show it.

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::{Call, LARGE_BODY, Route, SMALL_BODY};
-use super::{browse, chat, cron};
 use super::reply::ok;
+use super::{browse, chat, cron};
 use crate::error::{Error, Result, within};
 use crate::names::{FileName, NoteName};
 use crate::render;

@@ -4,10 +4,12 @@ mod api;
 mod assets;
 mod browse;
 mod call;
-mod cron;
 mod chat;
+mod cron;
 mod events;
 mod guard;
+#[cfg(feature = "line")]
+mod line;
 mod login;
 mod pages;
 mod reply;
@@ -41,7 +43,10 @@ struct Peer {
 }
 
 fn router(notes: Arc<Notes>) -> Router {
-    Router::new()
+    let router = Router::new();
+    #[cfg(feature = "line")]
+    let router = router.merge(line::routes());
+    router
         .merge(api::routes())
         .merge(events::routes())
         .merge(login::routes())

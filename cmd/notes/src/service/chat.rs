@@ -117,7 +117,13 @@ impl Notes {
         Ok(self.disk.archives(note))
     }
 
-    pub(crate) fn read_archive(&self, caller: &Caller, note: &NoteName, filename: &str, offset: u64) -> Result<ArchivePage> {
+    pub(crate) fn read_archive(
+        &self,
+        caller: &Caller,
+        note: &NoteName,
+        filename: &str,
+        offset: u64,
+    ) -> Result<ArchivePage> {
         self.notebook(caller, Action::Chat, note)?;
         self.disk.read_archive(note, filename, offset)
     }

@@ -45,7 +45,9 @@ impl CronChange {
         }
         within(MAX_PROMPT_BYTES, "a job's prompt", job.prompt.len())?;
         if job.name.chars().count() > MAX_NAME_CHARS || job.name.contains(char::is_control) {
-            return Err(Error::Invalid(format!("a job's name is one line of up to {MAX_NAME_CHARS} characters")));
+            return Err(Error::Invalid(format!(
+                "a job's name is one line of up to {MAX_NAME_CHARS} characters"
+            )));
         }
         if timing(job) != before {
             let next = Timetable::new(&job.cron, &job.timezone)?.next_after(now())?;
@@ -62,7 +64,12 @@ impl Notes {
         self.db.cron_jobs(note)
     }
 
-    pub(crate) fn create_cron_job(self: &Arc<Self>, caller: &Caller, note: &NoteName, change: CronChange) -> Result<CronJob> {
+    pub(crate) fn create_cron_job(
+        self: &Arc<Self>,
+        caller: &Caller,
+        note: &NoteName,
+        change: CronChange,
+    ) -> Result<CronJob> {
         self.in_room(caller, Action::Manage, note, |_, _| {
             if self.db.cron_jobs(note)?.len() >= MAX_JOBS {
                 return Err(Error::Invalid(format!("a notebook may have {MAX_JOBS} jobs at most")));
@@ -100,12 +107,22 @@ impl Notes {
     }
 
     /// Now, also if it is paused. Its next time stays.
-    pub(crate) fn run_cron_job(self: &Arc<Self>, caller: &Caller, note: &NoteName, id: i64) -> Result<CronJob> {
+    pub(crate) fn run_cron_job(
+        self: &Arc<Self>,
+        caller: &Caller,
+        note: &NoteName,
+        id: i64,
+    ) -> Result<CronJob> {
         self.manage_cron_job(caller, note, id, |held| held.start())
     }
 
     /// A run that has begun goes on.
-    pub(crate) fn delete_cron_job(self: &Arc<Self>, caller: &Caller, note: &NoteName, id: i64) -> Result<CronJob> {
+    pub(crate) fn delete_cron_job(
+        self: &Arc<Self>,
+        caller: &Caller,
+        note: &NoteName,
+        id: i64,
+    ) -> Result<CronJob> {
         self.manage_cron_job(caller, note, id, |held| {
             (held.job.status, held.job.next_run_at) = (CronStatus::Deleted, None);
             held.save()

@@ -49,6 +49,8 @@ pub(crate) struct Notes {
     pub(crate) db: Db,
     pub(crate) assistants: Assistants,
     pub(crate) scheduler: Scheduler,
+    #[cfg(feature = "line")]
+    pub(crate) bots: crate::line::Bots,
     disk: Disk,
     workers: Workers,
     rooms: Mutex<HashMap<NoteName, Arc<Room>>>,
@@ -73,6 +75,9 @@ pub(crate) struct Room {
 impl Notes {
     /// `home` is `~/.rune`.
     pub(crate) fn open(home: &Path, settings: &Settings, config: &mut Config) -> Result<Self> {
+        // Before the assistants, who must know its secrets to hide them.
+        #[cfg(feature = "line")]
+        let bots = crate::line::Bots::new(&settings.line, config)?;
         let (auth, assistants) = (Auth::new(settings)?, Assistants::new(settings, config)?);
         let disk = Disk::open(home.join("notes"))?;
         let notes = Self {
@@ -82,6 +87,8 @@ impl Notes {
             db: Db::open(&home.join("chat.db"))?,
             assistants,
             scheduler: Scheduler::default(),
+            #[cfg(feature = "line")]
+            bots,
             disk,
             workers: Workers::new(),
             rooms: Mutex::default(),
@@ -92,6 +99,8 @@ impl Notes {
         };
         notes.db.fail_unfinished_cron_jobs()?;
         notes.reshelve(|| Ok(()))?;
+        #[cfg(feature = "line")]
+        notes.bots.make_notebooks(&notes)?;
         Ok(notes)
     }
 

@@ -75,7 +75,10 @@ impl Db {
     }
 
     pub(crate) fn cron_job(&self, id: i64) -> Result<Option<CronJob>> {
-        Ok(self.connection().query_row("SELECT * FROM cron_jobs WHERE id = ?", [id], CronJob::read).optional()?)
+        Ok(self
+            .connection()
+            .query_row("SELECT * FROM cron_jobs WHERE id = ?", [id], CronJob::read)
+            .optional()?)
     }
 
     pub(crate) fn cron_jobs_due(&self, time: i64) -> Result<Vec<i64>> {

@@ -16,7 +16,8 @@ use crate::names::{FileName, NoteName};
 use crate::{lock, now};
 
 /// The tables with a `note_id`.
-const TABLES_BY_NOTE: [&str; 5] = ["messages", "file_visibility", "note_settings", "conversations", "cron_jobs"];
+const TABLES_BY_NOTE: [&str; 5] =
+    ["messages", "file_visibility", "note_settings", "conversations", "cron_jobs"];
 const SELECT_NOTES: &str = "SELECT id, name, icon, public, model_override, thinking, system_prompt
     FROM sessions LEFT JOIN note_settings ON note_id = id";
 

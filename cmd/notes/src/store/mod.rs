@@ -5,10 +5,12 @@ mod chat;
 mod cron;
 mod db;
 mod disk;
+#[cfg(feature = "line")]
+mod line;
 mod schema;
 
-pub(crate) use chat::{Record, Said, Spent};
 pub(crate) use archives::{Archive, ArchivePage};
+pub(crate) use chat::{Record, Said, Spent};
 pub(crate) use cron::{CronJob, CronStatus};
 pub(crate) use db::{Db, NoteRow};
 pub(crate) use disk::{Disk, MAX_FILE_BYTES, Stamp};
