@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Read a password from stdin, and print its hash for [notes.local]
     #[arg(long, exclusive = true)]
     hash_password: bool,
+    /// The server starts itself with this, to draw code, formulas and diagrams
+    #[arg(long, exclusive = true, hide = true)]
+    draw: bool,
     #[command(flatten)]
     place: Place,
 }
@@ -29,6 +32,10 @@ pub(crate) async fn main(
     args: Args,
     interrupt: impl FnOnce() -> anyhow::Result<Interrupt>,
 ) -> anyhow::Result<u8> {
+    if args.draw {
+        rune_notes::draw_pieces(io::stdin().lock(), io::stdout().lock())?;
+        return Ok(0);
+    }
     // Ctrl-C must still end a read of stdin.
     let done = if args.hash_password { print_hash() } else { serve(args, &interrupt()?).await };
     Ok(done.map_or_else(|stop| console::refuse(&stop), |()| 0))

@@ -1,0 +1,48 @@
+// Starts the editor.
+
+import { api, explain, statusOf } from "./api.js";
+import { startApprovals } from "./chat/approvals.js";
+import { startChat } from "./chat/chat.js";
+import { startAssistantSettings } from "./chat/settings.js";
+import { startDrafts } from "./file/drafts.js";
+import { startWorkspace } from "./file/workspace.js";
+import { startLayout } from "./layout.js";
+import { startPresence } from "./presence.js";
+import { startSearch } from "./search.js";
+import { startSidebar } from "./sidebar.js";
+import { followAddress, isAtLeast, state } from "./state.js";
+import { signInPath, startStream } from "./stream.js";
+import { all, element, h, icon } from "./ui/dom.js";
+import { notice, toast } from "./ui/notices.js";
+
+async function start() {
+  const [me, { notes }] = await Promise.all([api("GET", "/api/me"), api("GET", "/api/notes")]);
+  Object.assign(state, { me, notes });
+  for (const control of all("[data-role]"))
+    control.classList.toggle("forbidden", !isAtLeast(control.dataset.role ?? ""));
+  for (const control of all("[data-icon]")) control.prepend(icon(control.dataset.icon ?? ""));
+  for (const control of all("button.icon")) control.title = control.ariaLabel ?? "";
+
+  startLayout();
+  startDrafts();
+  startSidebar();
+  startWorkspace();
+  startSearch();
+  startPresence();
+  startChat();
+  startAssistantSettings();
+  startApprovals();
+  startStream();
+
+  addEventListener("popstate", followAddress);
+  followAddress();
+  element("app", HTMLElement).hidden = false;
+}
+
+// Any action that fails says why.
+addEventListener("unhandledrejection", (event) => toast(explain(event.reason)));
+
+start().catch((error) => {
+  if (statusOf(error) === 401) location.replace(signInPath());
+  else notice("connection", explain(error), h("button", { onclick: () => location.reload() }, "Try again"));
+});

@@ -1,0 +1,61 @@
+// Making, changing and deleting notebooks.
+
+import { api, url } from "./api.js";
+import { notebookRenamed } from "./file/drafts.js";
+import { go, loadNotes, openNote, state } from "./state.js";
+import { checkbox, dialog, field } from "./ui/dialog.js";
+import { h } from "./ui/dom.js";
+
+/** @param {import("./state.js").Note} [note] */
+function nameFields(note) {
+  return [
+    field("Name", { name: "name", value: note?.id, required: true, maxlength: 64 }),
+    field("Icon", { name: "icon", value: note?.icon, maxlength: 16 }, "An emoji, if you like."),
+  ];
+}
+
+export function newNotebook() {
+  dialog({
+    title: "New notebook",
+    body: nameFields(),
+    action: "Create",
+    async submit({ name, icon }) {
+      const { note_id } = await api("POST", "/api/notes", { name: name.trim(), icon });
+      await loadNotes();
+      go(note_id);
+    },
+  });
+}
+
+export function editNotebook() {
+  const note = openNote();
+  if (!note) return;
+  dialog({
+    title: "Notebook settings",
+    body: [
+      ...nameFields(note),
+      checkbox(
+        "Public notebook",
+        { name: "public", checked: note.public },
+        "Anyone can read the files that are marked public too.",
+      ),
+    ],
+    action: "Save",
+    async submit(values) {
+      const change = { name: values.name.trim(), icon: values.icon, public: "public" in values };
+      notebookRenamed(note.id, (await api("PATCH", url`/api/notes/${note.id}`, change)).note_id);
+      await loadNotes();
+    },
+  });
+}
+
+export function deleteNotebook() {
+  const { note } = state;
+  dialog({
+    title: `Delete ${note}?`,
+    body: [h("p", {}, "Its files and its chat move to the trash folder on the server.")],
+    action: "Delete",
+    danger: true,
+    submit: () => api("DELETE", url`/api/notes/${note}`).then(loadNotes),
+  });
+}
