@@ -2,6 +2,7 @@
 
 mod assistant;
 mod browse;
+mod browser;
 mod client;
 mod files;
 mod goal;
@@ -10,9 +11,11 @@ mod jobs;
 mod line;
 mod live;
 mod login;
+mod rendering;
 mod roles;
 mod saving;
 mod storage;
+mod webdriver;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
