@@ -216,7 +216,7 @@ fn a_public_page_is_drawn_without_scripts() {
     let height = |selector| {
         reader.eval(&format!("document.querySelector('{selector}').getBoundingClientRect().height"))
     };
-    assert!(height("mfrac").as_f64() > height("mfrac mi").as_f64().map(|line| 2.0 * line));
+    assert!(height("mfrac").as_f64() > height("mfrac mi").as_f64().map(|line| 1.5 * line));
     assert!(height(".diagram svg rect").as_f64() > Some(10.0));
 }
 

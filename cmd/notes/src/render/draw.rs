@@ -93,6 +93,11 @@ fn formula(source: &str, block: bool) -> Option<String> {
 fn diagram(source: &str) -> Option<String> {
     let mut options = RenderOptions::modern();
     options.theme.background = "transparent".into();
+    options.theme.pie_colors =
+        std::array::from_fn(|slice| format!("hsl({}, 60%, 75%)", (220 + slice * 150) % 360));
     let svg = mermaid_rs_renderer::render_with_options(source, options).ok()?;
+    // Some kinds fill the page's width, and leave their own to a style that the page can't apply.
+    let width = svg.split_once("viewBox=\"")?.1.split(' ').nth(2)?;
+    let svg = svg.replacen("width=\"100%\"", &format!("width=\"{width}\""), 1);
     Some(sanitise::svg(&svg, &format!("d{:.8}-", digest(source.as_bytes()))))
 }

@@ -72,6 +72,10 @@ impl<'a> Iterator for Document<'a> {
             Event::Html(text) | Event::InlineHtml(text) => markup(plain_tags(&text)),
             Event::InlineMath(source) => markup(self.formula(&source, false)),
             Event::DisplayMath(source) => markup(self.formula(&source, true)),
+            Event::TaskListMarker(done) => {
+                let checked = if done { " checked" } else { "" };
+                markup(format!("<input type=\"checkbox\" aria-label=\"Done\" disabled{checked}> "))
+            }
             Event::FootnoteReference(name) => Event::FootnoteReference(footnote(&name).into()),
             Event::Text(text) if self.links.is_empty() && text.contains("://") => {
                 markup(links::linked(&text))

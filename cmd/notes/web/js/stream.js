@@ -85,7 +85,9 @@ function restIfHidden() {
 }
 
 export function startStream() {
-  on("auth_result", () => {
+  on("auth_result", ({ login }) => {
+    // Somebody else has signed in from another tab.
+    if (login !== state.me.login) location.reload();
     retryMs = FIRST_RETRY_MS;
     notice("connection", null);
     restIfHidden();

@@ -34,7 +34,8 @@ export function h(tag, attributes = {}, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") made.addEventListener(name.slice(2), value);
-    else if (value || value === 0) made.setAttribute(name, value === true ? "" : String(value));
+    else if (value || value === 0 || value === "")
+      made.setAttribute(name, value === true ? "" : String(value));
   }
   for (const child of children) if (child) made.append(child);
   return made;
@@ -107,7 +108,6 @@ export function setRendered(target, html) {
   for (const link of template.content.querySelectorAll("a")) {
     if (/^(https?:)?\/\//i.test(link.getAttribute("href") ?? "")) link.target = "_blank";
   }
-  for (const box of template.content.querySelectorAll("input")) box.ariaLabel = "Done";
   const nodes = [...template.content.childNodes];
   const blocks = nodes.map((node) => (node instanceof Element ? node.outerHTML : `text:${node.textContent}`));
   if (!shownBlocks.has(target)) target.replaceChildren();
