@@ -51,7 +51,12 @@ async function findMessages(query) {
     const start = Math.max(0, message.content.toLowerCase().indexOf(query.toLowerCase()) - 30);
     const onclick = () =>
       dialog({ title: `From the chat of ${state.note}`, body: [messageView(message)], wide: true });
-    const title = h("strong", {}, message.nickname ?? "", h("small", {}, "chat"));
+    const title = h(
+      "strong",
+      {},
+      message.role === "assistant" ? "Assistant" : message.nickname,
+      h("small", {}, "chat"),
+    );
     return h(
       "button",
       { type: "button", class: "hit", onclick },

@@ -21,7 +21,7 @@ function ask({ id, note_id, detail }) {
   waiting.add(id);
   notice(
     id,
-    h("div", {}, `The assistant of ${note_id} asks to run:`, h("pre", { tabindex: 0 }, plain)),
+    h("div", {}, `The assistant of ${note_id} asks to run:`, h("pre", {}, plain)),
     button("Deny", false),
     button("Allow once", true),
   );
