@@ -26,7 +26,15 @@ export function dialog({ title, body, action, submit, danger, wide }) {
   const header = h("header", {}, h("h2", {}, title), iconButton("close", "Close", { onclick: close }));
   const form = h("form", { onsubmit }, header, content, action && h("footer", {}, cancel, confirm));
   /** @type {HTMLDialogElement} */
-  const box = h("dialog", { class: wide && "roomy", "aria-label": title, onclose: () => box.remove() }, form);
+  const box = h("dialog", { class: wide && "roomy", "aria-label": title, onclose }, form);
+
+  const opener = document.activeElement?.id ?? "";
+
+  function onclose() {
+    box.remove();
+    // The browser can't return the focus to a button that has been drawn anew.
+    if (document.activeElement === document.body) document.getElementById(opener)?.focus();
+  }
 
   /** @param {SubmitEvent} event */
   async function onsubmit(event) {
