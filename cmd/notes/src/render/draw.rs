@@ -17,7 +17,7 @@ use syntect::util::LinesWithEndings;
 use super::sanitise;
 use crate::auth::digest;
 
-const CPU_SECONDS: u64 = 2;
+const CPU_SECONDS: u64 = 3;
 const MEMORY_BYTES: u64 = 256 << 20;
 const MAX_HTML_BYTES: usize = 2 << 20;
 
