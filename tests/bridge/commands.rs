@@ -3,8 +3,25 @@
 use super::stage::{AWKWARD, Stage, bench};
 use crate::support::*;
 
-const SERVER: &str = "python3 -uc 'import socket, time; s = socket.create_server((\"127.0.0.1\", 0)); \
+pub const SERVER: &str = "python3 -uc 'import socket, time; s = socket.create_server((\"127.0.0.1\", 0)); \
                       print(\"on\", s.getsockname()[1], \"now\".upper()); time.sleep(200)'";
+
+pub fn port_in(shown: &str) -> u16 {
+    shown.split_whitespace().nth_back(1).unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_command_that_is_stopped_may_clean_up() {
+    let bench = bench();
+    let stage = Stage::open(&bench, &[]);
+    let mut agent = stage.agent();
+    let command = "trap 'sleep 0.2; touch clean; exit' TERM; touch up; while :; do sleep 0.1; done";
+    agent.json("rune_save_command", json!({"name": "job", "command": command}));
+    agent.pane("rune_run_command", json!({"name": "job"}));
+    wait_for("the command", || bench.exists("up"));
+    agent.json("rune_stop_command", json!({"name": "job"}));
+    assert!(bench.exists("clean"));
+}
 
 #[test]
 fn a_command_runs_lists_its_port_and_stops() {
@@ -15,8 +32,7 @@ fn a_command_runs_lists_its_port_and_stops() {
         .json("rune_save_command", json!({"name": "Web", "command": format!("{SERVER} {marker} & wait")}));
     assert_eq!((&agent.saved()[0]["status"], agent.saved()[0].get("pane")), (&json!("idle"), None));
     let pane = agent.pane("rune_run_command", json!({"name": "WEB"}));
-    let shown = agent.sees("web", "NOW");
-    let port: u16 = shown.split_whitespace().nth_back(1).unwrap().parse().unwrap();
+    let port = port_in(&agent.sees("web", "NOW"));
     assert_eq!(agent.json("rune_space", json!({}))["running_commands"][0]["ports"], json!([port]));
     let table = bench.rune(&["space", "commands"]).exits(0).out;
     assert!(table.contains(&format!("running  {port}")), "{table}");

@@ -1,5 +1,6 @@
 //! `rune space --sandbox`.
 
+use super::commands::{SERVER, port_in};
 use super::stage::{Stage, bench};
 use crate::support::*;
 
@@ -90,8 +91,28 @@ fn what_was_saved_confined_never_runs_unconfined() {
 #[test]
 fn a_sandbox_that_would_not_hold_opens_no_space() {
     on([Host::NoLandlock], |bench| drop(bench.rune(&["space", "--sandbox"]).exits(5)));
-    let bench = bench();
+    on([Host::Container], |bench| {
+        assert!(bench.rune(&["space", "--sandbox", "-M"]).exits(5).err.contains("git hook"));
+        Stage::open(bench, &["--sandbox", "-M", "--allow-missing", "filesystem"]);
+    });
+    let mut bench = bench();
     bench.commit(&[("sub/a", "")]);
+    std::os::unix::fs::symlink("/usr/bin/tmux", bench.work.join("sub/tmux")).unwrap();
+    bench.set_env("PATH", format!("{}/sub:/usr/bin", text(&bench.work)));
+    assert!(
+        bench.rune(&["space", "--sandbox", "-M", "sub"]).exits(1).err.contains("lets commands replace it")
+    );
     bench.rune(&["space", "--sandbox", "--unrestricted"]).exits(2);
     bench.rune(&["space", "--sandbox", "-C", "sub"]).exits(2);
+}
+
+#[test]
+fn only_a_confined_commands_own_port_is_listed() {
+    let bench = bench();
+    let stage = Stage::open(&bench, &["--sandbox", "--allow-command", "python3"]);
+    let mut agent = stage.agent();
+    agent.json("rune_save_command", json!({"name": "web", "command": SERVER}));
+    agent.pane("rune_run_command", json!({"name": "web"}));
+    let port = port_in(&agent.sees("web", "NOW"));
+    assert_eq!(agent.saved()[0]["ports"], json!([port]));
 }

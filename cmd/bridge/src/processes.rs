@@ -77,6 +77,11 @@ impl Process {
         SHELLS.contains(&&*self.name)
     }
 
+    /// The pane's launcher, or the sandbox's warden, which is started as `/proc/self/exe`.
+    fn is_runes_own(&self) -> bool {
+        self.name.starts_with("rune-") || self.name == "exe"
+    }
+
     /// A known agent, or the bridge that any agent starts.
     fn is_agent(&self) -> bool {
         let arguments = self.arguments();
@@ -149,8 +154,9 @@ impl Tree {
     pub(crate) fn foreground(&self) -> Option<&Process> {
         let leader = self.foreground_group().next()?;
         let does_the_work = |process: &&Process| {
-            let is_rune = process.name.starts_with("rune-") || process.name == "exe";
-            !process.is_shell() && !is_rune && ancestry(process.pid).any(|pid| pid == leader.pid)
+            !process.is_shell()
+                && !process.is_runes_own()
+                && ancestry(process.pid).any(|pid| pid == leader.pid)
         };
         self.prompt().or_else(|| self.0.iter().find(does_the_work)).or(Some(leader))
     }
@@ -161,7 +167,8 @@ impl Tree {
 
     pub(crate) fn listening_ports(&self) -> BTreeSet<u16> {
         let (mut sockets, mut tables) = (HashSet::new(), HashMap::new());
-        for Process { pid, .. } in &self.0 {
+        // The warden's port is its proxy's.
+        for Process { pid, .. } in self.0.iter().filter(|process| !process.is_runes_own()) {
             let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
             sockets.extend(open.filter_map(|entry| fs::read_link(entry.path()).ok()));
             // A sandboxed command may have a network of its own.

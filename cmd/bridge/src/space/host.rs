@@ -45,6 +45,8 @@ pub(super) async fn run(
 ) -> Result<()> {
     let tmux = Tmux::at(RunFiles::of(nix::unistd::getpid().as_raw())?.tmux)?;
     let (store, rune) = (Store::of(&repository.top)?, text_of(std::env::current_exe()?)?);
+    repository.check_out_of_reach(rune.as_ref())?;
+    repository.check_out_of_reach(&tmux.program)?;
     let _lock = store.claim()?;
     let (files, variables, turn) = (RunFiles::claim()?, Default::default(), Default::default());
     let space = Arc::new(Space { repository, store, tmux, files, rune, variables, turn });

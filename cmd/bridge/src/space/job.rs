@@ -93,8 +93,9 @@ impl Line {
     }
 
     async fn run_plain(self) -> Result<i32> {
-        // The keyboard's signals are for the command alone.
-        let _caught = [signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
+        // These are for the command alone. If the pane closed first, a hangup would cut its clean-up short.
+        let _caught =
+            [signal(SignalKind::interrupt())?, signal(SignalKind::quit())?, signal(SignalKind::terminate())?];
         let mut shell = tokio::process::Command::new(find_program("bash").unwrap_or("/bin/sh".into()));
         let end = shell.args(["-c", "--", &self.text]).envs(self.variables).status().await?;
         Ok(end.code().unwrap_or(SIGNALLED + end.signal().unwrap_or_default()))

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rune_agent::{Interrupt, Log, Stop};
-use rune_sandbox::Policy;
+use rune_sandbox::{Access, Policy, Protection, Sandbox};
 
 use super::repository::Repository;
 use super::running::{State, Status};
@@ -60,6 +60,7 @@ impl Checkout {
         if let Some(sandbox) = &repository.sandbox {
             sandbox.prepare().await?;
             sandbox.warnings().iter().for_each(|warning| log.warn(warning));
+            require_frozen_settings(sandbox, log)?;
         }
         host::run(repository, log, interrupt, on_ready).await.map_err(failed)
     }
@@ -122,6 +123,25 @@ impl Checkout {
     fn tmux(&self) -> Result<Tmux> {
         Tmux::at(RunFiles::of(self.owner()?)?.tmux)
     }
+}
+
+/// Without mounts, git's and Rune's settings are put back when a command ends. That does for one command at a time,
+/// but not beside the person's shell and other panes.
+fn require_frozen_settings(sandbox: &Sandbox, log: &Log) -> Result<(), Stop> {
+    let policy = sandbox.policy();
+    let has_mounts =
+        sandbox.findings().iter().any(|finding| finding.name == "namespaces" && finding.available);
+    if has_mounts || sandbox.check_path(&policy.workspace, Access::Write).is_err() {
+        return Ok(());
+    }
+    let gap = "this host has no namespaces, so a command in a writable checkout could plant a git hook for your shell";
+    if !policy.allow_missing.contains(&Protection::Filesystem) {
+        return Err(Stop::Unenforceable(format!(
+            "{gap}; make only some folders writable, or accept that with --allow-missing filesystem"
+        )));
+    }
+    log.warn(gap);
+    Ok(())
 }
 
 fn row(State { saved, status, exit_status, ports, .. }: &State) -> [String; 7] {

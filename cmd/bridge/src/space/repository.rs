@@ -35,6 +35,17 @@ impl Repository {
         self.sandbox.iter().try_for_each(|sandbox| sandbox.check_line(line)).map_err(denied)
     }
 
+    /// For a program that runs unconfined.
+    pub(super) fn check_out_of_reach(&self, program: &Path) -> Result<()> {
+        let can_write =
+            |path: &Path| self.sandbox.iter().any(|sandbox| sandbox.check_path(path, Access::Write).is_ok());
+        ensure!(
+            !program.ancestors().any(can_write),
+            "{program:?} runs unconfined, and the policy lets commands replace it"
+        );
+        Ok(())
+    }
+
     /// The whole path, if the policy allows it.
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
         let whole = self.top.join(path);

@@ -19,7 +19,7 @@ const PANE_FORMAT: &str = "#{pane_id} #{pane_pid} #{pane_dead} #{pane_dead_statu
                            #{session_id} #{window_id} #{window_active} #{window_bell_flag} #{@rune} #{window_name}";
 
 pub(super) struct Tmux {
-    program: PathBuf,
+    pub(super) program: PathBuf,
     socket: PathBuf,
 }
 

@@ -80,6 +80,7 @@ async fn show(
     text: String,
 ) -> Result<Value> {
     let pager = find_program("less").context("the preview drawer needs `less`, and there is none on PATH")?;
+    space.repository.check_out_of_reach(&pager)?;
     let (top, policy) = (space.repository.top.clone(), space.repository.policy());
     let job = Job::Show(Page { title: title.clone(), kind, text, pager, top, policy });
     let mark = Mark { name: Some("preview".into()), role: Role::Drawer };
