@@ -2,6 +2,7 @@
 
 use crate::config::{Config, ConfigError};
 use crate::event::{Event, Events};
+use crate::git::OutputFile;
 use crate::provider::{Client, Connections, Delta, ErrorClass, ProviderError, Reply, Request};
 use crate::recording::{Recorder, Replay};
 use crate::secrets::Secrets;
@@ -27,6 +28,9 @@ impl Model {
             Some(path) => Source::Replay(Replay::open(path)?),
             None => Source::Live(Box::new(Client::new(config, secrets, connections)?)),
         };
+        if let Some(path) = &config.record {
+            OutputFile::prepare(path, config).map_err(|stop| ConfigError(stop.to_string()))?;
+        }
         Ok(Self { source, recorder: config.record.as_deref().map(Recorder::open).transpose()? })
     }
 

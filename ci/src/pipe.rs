@@ -22,7 +22,7 @@ pub enum Prompt {
 
 impl Prompt {
     /// For a prompt that Rune builds on, and so needs whole.
-    pub(crate) fn into_text(self) -> Result<String, Stop> {
+    pub(crate) fn into_text(self, config: &Config) -> Result<String, Stop> {
         let read = |path: &Path| {
             let (mut text, limit) = (String::new(), MAX_TEXT_MIB << 20);
             if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
@@ -32,7 +32,7 @@ impl Prompt {
         };
         let path = match self {
             Self::Text(text) => return Ok(text),
-            Self::File(path) => path,
+            Self::File(path) => config.check_input(&path).map(|()| path)?,
             Self::Stdin => "/dev/stdin".into(),
         };
         read(&path).map_err(|error| Stop::Usage(format!("can't read {}: {error}", path.display())))
@@ -65,10 +65,14 @@ impl Pipe {
     async fn task(self, config: &mut Config) -> Result<Task, Stop> {
         let (prompt, stdin) = match self.prompt {
             Prompt::Text(text) => (Input::text("-p", text), self.stdin),
-            Prompt::File(path) => (Input::file(&path).await?, self.stdin),
+            Prompt::File(path) => {
+                config.check_input(&path)?;
+                (Input::file(&path).await?, self.stdin)
+            }
             Prompt::Stdin => (Input::stream("stdin", tokio::io::stdin()), Stdin::Ignore),
         };
         let mut task = Task::new(prompt);
+        self.images.iter().try_for_each(|path| config.check_input(path))?;
         task.images = self.images.iter().map(|path| Image::read(path)).collect::<Result<_, _>>()?;
         task.context.extend(context(stdin, config).await);
         Ok(task)

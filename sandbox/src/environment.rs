@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::Policy;
-use crate::paths::{Level, resolve};
+use crate::paths::{Level, resolve, resolve_with_links};
 use crate::plan::Plan;
 
 /// Stands for the scratch folder in the value of one of the plan's extra variables.
@@ -69,17 +69,28 @@ fn search_path(policy: &Policy, plan: &Plan) -> OsString {
         .chain(granted.cloned());
     let mut folders = Vec::new();
     for folder in candidates.filter(|folder| folder.is_absolute()).map(|folder| resolve(&folder)) {
-        let holds_writable = plan
-            .rules
-            .boundaries()
-            .any(|(path, rule)| rule.level == Level::Write && path.parent() == Some(&folder));
-        let safe = plan.rules.level(&folder) == Level::Read && !holds_writable;
+        let safe = plan.rules.level(&folder) == Level::Read && !holds_writable(plan, &folder);
         if safe && folder.is_dir() && env::join_paths([&folder]).is_ok() && !folders.contains(&folder) {
             folders.push(folder);
         }
     }
     // An empty PATH would mean the current folder.
     env::join_paths(folders).ok().filter(|path| !path.is_empty()).unwrap_or_else(|| "/nonexistent".into())
+}
+
+/// Rune's `LD_LIBRARY_PATH`, for a warden. That starts unconfined, so it must load nothing that a command wrote.
+pub(crate) fn library_path(plan: &Plan) -> Option<OsString> {
+    let inherited = env::var_os("LD_LIBRARY_PATH")?;
+    let is_writable = |path: &PathBuf| plan.rules.level(path) == Level::Write;
+    let folders = env::split_paths(&inherited).filter(|folder| folder.is_absolute()).filter_map(|folder| {
+        let (real, links) = resolve_with_links(&folder);
+        (!links.iter().chain([&real]).any(is_writable) && !holds_writable(plan, &real)).then_some(real)
+    });
+    env::join_paths(folders).ok().filter(|path| !path.is_empty())
+}
+
+fn holds_writable(plan: &Plan, folder: &Path) -> bool {
+    plan.rules.boundaries().any(|(path, rule)| rule.level == Level::Write && path.parent() == Some(folder))
 }
 
 /// `HOME`, and the account's own home where a CI system has moved `HOME` away from it.

@@ -1,5 +1,6 @@
 //! Rune's hold on one warden.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::net::{Shutdown, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -32,14 +33,18 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) async fn start(setup: &Setup, cgroup: Option<Cgroup>) -> io::Result<(Self, Ready)> {
+    pub(crate) async fn start(
+        setup: &Setup,
+        library_path: Option<OsString>,
+        cgroup: Option<Cgroup>,
+    ) -> io::Result<(Self, Ready)> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let process = Command::new("/proc/self/exe")
             .arg0(warden::NAME)
             .env_clear()
             .env(warden::NAME, "1")
-            .envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
+            .envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)))
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -62,7 +67,7 @@ impl Link {
     pub(crate) async fn run(
         &self,
         job: &Job,
-        streams: [OwnedFd; 3],
+        streams: Vec<OwnedFd>,
         egress: &Arc<Egress>,
     ) -> io::Result<Outcome> {
         let denials = Denials::default();
@@ -78,7 +83,7 @@ impl Link {
             std::future::pending().await
         };
         let answer = tokio::select! {
-            answer = self.ask::<Outcome>(job, streams.into()) => answer,
+            answer = self.ask::<Outcome>(job, streams) => answer,
             never = serve => never,
         };
         let mut outcome = match answer {

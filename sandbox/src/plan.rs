@@ -69,21 +69,31 @@ impl Plan {
     fn add_named_rules(&mut self, policy: &Policy) {
         let readable = policy.read_paths.iter().map(|path| (path, Level::Read));
         let writable = policy.write_paths.iter().chain(&policy.home).map(|path| (path, Level::Write));
+        let workspace = self.workspace.clone();
+        let checkout = workspace.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&workspace);
+        let mut linked = Vec::new();
         for (path, level) in readable.chain(writable) {
-            // Whoever wrote the checkout chose where its links lead.
             let (real, links) = resolve_with_links(path);
-            if links.iter().any(|link| link.starts_with(&self.workspace))
-                && !real.starts_with(&self.workspace)
-            {
-                let (path, real) = (path.display(), real.display());
-                self.warnings
-                    .push(format!("{path} is not granted: it is a link out of the workspace, to {real}"));
+            if links.iter().any(|link| link.starts_with(checkout)) {
+                linked.push((path, real, level));
             } else {
                 self.rules.add(&real, level, Origin::Named);
             }
         }
         policy.secret_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Secret));
         policy.denied_paths.iter().for_each(|path| self.rules.add(path, Level::Closed, Origin::Denied));
+        // Whoever wrote the checkout chose where its links lead, so such a grant may only narrow.
+        for (path, real, level) in linked {
+            if self.rules.level(&real) < level {
+                let place = if real.starts_with(&workspace) { "in" } else { "out of" };
+                let (path, real) = (path.display(), real.display());
+                self.warnings.push(format!(
+                    "{path} is not granted: it is a link {place} the workspace, to {real}; name that path itself"
+                ));
+            } else if self.rules.level(&real) > level {
+                self.rules.add(&real, level, Origin::Named);
+            }
+        }
     }
 
     fn add_references(&mut self, policy: &Policy) {
@@ -117,7 +127,7 @@ impl Plan {
         roots.dedup();
         let controls = roots.iter().flat_map(|root| paths::repository_controls(root));
         controls.chain(policy.protected_paths.iter().cloned()).for_each(|path| self.rules.protect(&path));
-        self.rules.protect_absent_denied();
+        self.rules.protect_absent();
     }
 }
 

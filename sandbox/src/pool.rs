@@ -94,7 +94,9 @@ impl Pool {
             // Taken first, so that a change while the warden starts is noticed.
             let [without_mounts, with_mounts] = [false, true].map(|mounts| plan.rules.watched(mounts));
             let env = environment::for_commands(policy, plan, scratch).into_iter().collect();
-            match Link::start(&Setup { env, confinement }, cgroup.ok()).await? {
+            match Link::start(&Setup { env, confinement }, environment::library_path(plan), cgroup.ok())
+                .await?
+            {
                 (link, Ok(mut abilities)) => {
                     abilities.namespaces = no_namespaces.map_or(abilities.namespaces, Err);
                     let host = Host { landlock_abi, abilities, cgroup: cgroup_state };

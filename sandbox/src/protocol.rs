@@ -60,7 +60,7 @@ pub(crate) enum Failure {
     Other(String),
 }
 
-/// Comes with the command's three streams.
+/// Comes with the command's input, if it has any, and its two outputs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
     pub(crate) program: Program,

@@ -182,12 +182,12 @@ impl Sandbox {
     }
 }
 
-/// Returns the readers of both outputs, and the command's own three streams.
-fn open_streams(streams: Streams) -> io::Result<(Capture, Capture, [OwnedFd; 3])> {
+/// Returns the readers of both outputs, and the command's own streams.
+fn open_streams(streams: Streams) -> io::Result<(Capture, Capture, Vec<OwnedFd>)> {
     let given = match streams {
         Streams::Capture { limit } => {
             let ((stdout, out), (stderr, err)) = (Capture::new(limit)?, Capture::new(limit)?);
-            return Ok((stdout, stderr, [File::open("/dev/null")?.into(), out, err]));
+            return Ok((stdout, stderr, vec![out, err]));
         }
         Streams::Inherit => [
             io::stdin().as_fd().try_clone_to_owned()?,
@@ -196,5 +196,5 @@ fn open_streams(streams: Streams) -> io::Result<(Capture, Capture, [OwnedFd; 3])
         ],
         Streams::Given { stdin, stdout, stderr } => [stdin, stdout, stderr],
     };
-    Ok((Capture::default(), Capture::default(), given))
+    Ok((Capture::default(), Capture::default(), given.into()))
 }

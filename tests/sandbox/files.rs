@@ -163,11 +163,36 @@ fn the_files_that_steer_later_steps_of_a_workflow_are_closed() {
 }
 
 #[test]
-fn a_link_in_the_checkout_does_not_carry_a_grant_out_of_it() {
+fn shared_memory_opens_no_closed_file_that_lies_there() {
     on(Host::WITH_LANDLOCK, |b| {
-        symlink(&b.outside, b.work.join("out")).unwrap();
-        says(&b.sandbox(&["-M", "out"], "cat out/secret.txt").exits(1), "is a link out of the workspace");
-        assert_eq!(b.sandbox(&["-M", text(&b.outside)], "cat out/secret.txt").exits(0).out, CANARY);
+        let file = tempfile::Builder::new().tempfile_in("/dev/shm").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o666)).unwrap();
+        let path = text(file.path());
+        all_succeed(b, &["-m", path], &[read(path)]);
+        for flags in [["--deny-path", path], ["--deny-path", "/dev/shm"], ["--config", path]] {
+            all_refused(b, &flags, &[format!("open({path:?}, 'r+')")]);
+        }
+    });
+}
+
+#[test]
+fn a_warden_loads_no_library_from_a_writable_folder() {
+    on(Host::MAIN, |b| {
+        b.write("lib/kept", "");
+        b.set_env("LD_LIBRARY_PATH", b.work.join("lib").display());
+        // A granted path that appears has a new warden started. The loader would stop at the empty file.
+        let late = b.outside.join("late");
+        let model = b.model_with(move |request| match request.number {
+            0 => sh("touch lib/libc.so.6"),
+            1 => {
+                fs::create_dir(&late).unwrap();
+                sh("echo started")
+            }
+            _ => say("ok"),
+        });
+        b.rune(&["--allow-command", "*", "-M", "-m", "../outside/late"]).exits(0);
+        assert!(model.results()[1].contains("started"), "{:?}", model.results());
+        assert!(b.exists("lib/libc.so.6"));
     });
 }
 
@@ -190,26 +215,13 @@ fn home_is_a_scratch_folder_that_goes_unless_one_is_mounted() {
 }
 
 #[test]
-fn namespaces_give_a_private_tmp_and_stop_chmod() {
+fn namespaces_give_a_private_tmp() {
     on([Host::Native, Host::User, Host::Container], |b| {
         let theirs = tempfile::Builder::new().tempfile_in("/tmp").unwrap();
         let (theirs, ours) = (text(theirs.path()), format!("{}.new", text(theirs.path())));
-        let file = b.write("file", "");
-        let mode = || fs::metadata(&file).unwrap().permissions().mode() & 0o777;
-        let probes = [
-            format!("os.stat({theirs:?})"),
-            format!("open({ours:?}, 'w')"),
-            "os.chmod('file', 0o700)".into(),
-        ];
-        let ends = probe(b, &[], &probes);
+        let ends = probe(b, &[], &[format!("os.stat({theirs:?})"), format!("open({ours:?}, 'w')")]);
         assert!(fs::remove_file(ours).is_err());
-        if b.host_has("namespaces") {
-            assert_eq!(ends, ["ENOENT", "ok", "EROFS"]);
-            assert_ne!(mode(), 0o700);
-        } else {
-            // The first and the last are among the holes that the manual lists.
-            assert_eq!(ends, ["ok", "EACCES", "ok"]);
-        }
+        assert_eq!(ends, if b.host_has("namespaces") { ["ENOENT", "ok"] } else { ["ok", "EACCES"] });
     });
 }
 

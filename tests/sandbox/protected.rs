@@ -49,6 +49,29 @@ fn hooks_and_config_survive_every_kind_of_change() {
 }
 
 #[test]
+fn a_deep_tree_keeps_nothing_from_being_removed() {
+    on([Host::ContainerUser], |b| {
+        init(b, ".");
+        let before = controls(b, ".git");
+        let nest = "def nest(top):
+    os.chdir(top)
+    for _ in range(300): os.mkdir('a'); os.chdir('a')
+    open('file', 'w'); os.chmod('.', 0)";
+        all_succeed(b, &["-M"], &[nest, "nest('.git/hooks')", "nest(os.environ['TMPDIR'])"]);
+        assert_eq!(controls(b, ".git"), before);
+        assert_eq!(b.tmp.read_dir().unwrap().count(), 0);
+    });
+}
+
+#[test]
+fn an_absent_read_only_path_stays_absent() {
+    on(Host::MAIN, |b| {
+        says(&b.sandbox(&["-M", "-m", "vendor"], "mkdir vendor other"), "was undone");
+        assert!(b.exists("other") && !b.exists("vendor"));
+    });
+}
+
+#[test]
 fn checkouts_side_by_side_in_the_workspace_are_protected() {
     on(Host::all(), |b| {
         init(b, "repo");

@@ -90,6 +90,8 @@ fn no_second_host_rides_along_with_an_allowed_request() {
             pipelined,
             raw(&format!("{first}Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n{second}"), 502),
             raw(&format!("{first}Content-Length: 0\r\nContent-Length: 40\r\n\r\n{second}"), 502),
+            raw(&format!("{first}Content-Length: +40\r\n\r\n{second}"), 502),
+            raw("TRACE http://site.test/ HTTP/1.1\r\n\r\n", 502),
             raw("GET http://site.test@other.test/ HTTP/1.1\r\n\r\n", 403),
             raw("GET / HTTP/1.1\r\nHost: site.test\r\n\r\n", 400),
             raw("nonsense\r\n\r\n", 400),

@@ -90,7 +90,9 @@ fn other_kinds_of_socket_are_not_made() {
             "socket(AF_VSOCK)",
         ];
         // Left to itself, the kernel would answer the last three with success, EPERM or EAFNOSUPPORT.
-        assert_eq!(probe(b, &[], &kinds), ["EACCES"; 4]);
+        let run = run_probes(b, &[], &kinds);
+        assert_eq!(run.out, "EACCES\n".repeat(4));
+        says(&run, "raw, packet and vsock sockets are closed");
         all_succeed(b, LIFTED, &kinds[..1]);
     });
 }
@@ -139,6 +141,7 @@ fn a_command_reaches_its_own_servers() {
         "talk(AF_INET, ('0.0.0.0', 0))",
         "talk(AF_INET6, ('::ffff:127.0.0.1', 0))",
         "talk(AF_UNIX, os.environ['TMPDIR'] + '/own')",
+        "talk(AF_UNIX, f'/proc/self/fd/{os.open(os.environ[\"TMPDIR\"], os.O_PATH)}/short')",
         "talk(AF_UNIX, '\\0' + os.urandom(8).hex())",
         "a, b = socketpair(AF_UNIX, SOCK_DGRAM); a.send(b'1'); a.send(b'2'); assert b.recv(9) == b'1'",
         "s = create_server(('0.0.0.0', 0)); assert s.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16) == b'lo\\0'",

@@ -1,11 +1,12 @@
 //! The `[policy]` table, and what it means for the sandbox and the list of tools.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rune_sandbox::{Limits, Policy, Protection, Toolchain};
+use rune_sandbox::{Access, Limits, Policy, Protection, Sandbox, Toolchain};
 use serde::{Deserialize, Serialize};
 
-use super::Config;
+use super::{Config, ConfigError};
+use crate::instructions::repository_root;
 use crate::mcp;
 
 /// In order of what each lets a run do, least first.
@@ -101,6 +102,25 @@ impl Config {
         let mut real = granted.map(|path| path.canonicalize().unwrap_or(path.clone()));
         policy.unrestricted
             || real.any(|path| path.starts_with(&self.workspace) || self.workspace.starts_with(path))
+    }
+
+    /// Refuses a file for the model if a link in the checkout leads it to where the policy lets no run read.
+    pub fn check_input(&self, path: &Path) -> Result<(), ConfigError> {
+        let checkout = repository_root(&self.workspace).unwrap_or(&self.workspace);
+        let refuse = |why: String| ConfigError(format!("can't read {}: {why}", path.display()));
+        let absolute = std::path::absolute(path).map_err(|error| refuse(error.to_string()))?;
+        let is_planted = |step: &Path| {
+            let folder = step.parent().filter(|_| step.is_symlink());
+            folder
+                .and_then(|folder| folder.canonicalize().ok())
+                .is_some_and(|real| real.starts_with(checkout))
+        };
+        if !absolute.ancestors().any(is_planted) {
+            return Ok(());
+        }
+        let sandbox = Sandbox::new(self.sandbox_policy()).map_err(|error| refuse(error.to_string()))?;
+        let checked = sandbox.check_path(&absolute, Access::Read);
+        checked.map_err(|denial| refuse(format!("it leads through a link in the checkout, and {denial}")))
     }
 
     /// The policy as the sandbox takes it.

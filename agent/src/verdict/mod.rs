@@ -20,7 +20,7 @@ pub(crate) fn load_schema(config: &Config) -> Result<Option<Schema>, ConfigError
     if config.fail_if.is_some() && config.output_schema.is_none() {
         return Err(ConfigError("`fail_if` tests a structured answer, so it needs `output_schema`".into()));
     }
-    config.output_schema.as_deref().map(Schema::load).transpose()
+    config.output_schema.as_deref().map(|setting| Schema::load(setting, config)).transpose()
 }
 
 /// The answer that a run ends on.

@@ -5,7 +5,7 @@ use std::path::Path;
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
 use serde_json::Value;
 
-use crate::config::{ConfigError, read_text};
+use crate::config::{Config, ConfigError, read_text};
 use crate::text::{clip, shorten};
 
 /// The schema's own address, against which a `$ref` is resolved.
@@ -20,9 +20,12 @@ pub(crate) struct Schema {
 
 impl Schema {
     /// `setting` is the schema itself if it starts with `{`, else the path of its file.
-    pub(super) fn load(setting: &str) -> Result<Self, ConfigError> {
+    pub(super) fn load(setting: &str, config: &Config) -> Result<Self, ConfigError> {
         let is_inline = setting.trim_start().starts_with('{');
         let place = if is_inline { "`output_schema`".into() } else { format!("the output schema {setting}") };
+        if !is_inline {
+            config.check_input(Path::new(setting))?;
+        }
         let text = if is_inline { Ok(setting.to_owned()) } else { read_text(Path::new(setting)) };
         text.map_err(|error| error.to_string())
             .and_then(|text| Self::compile(&text))

@@ -70,7 +70,7 @@ impl Step {
         let (mut config, prompt) = (self.config.clone()?, inputs::prompt()?);
         if inputs::wants_review()? {
             config.review.sarif = Some(self.folder.join(outputs::SARIF));
-            let focus = prompt.map(Prompt::into_text).transpose()?;
+            let focus = prompt.map(|prompt| prompt.into_text(&config)).transpose()?;
             let review = crate::review(config, focus.as_deref(), self.reporter.frontend(), interrupt).await;
             let (text, summary) = (review.to_text(), Some(review.summary));
             return Ok(Done { outcome: review.outcome, text, summary, findings: review.findings });

@@ -97,7 +97,10 @@ impl Batch {
     }
 
     fn prepare(self, config: Config) -> Result<Ready, Stop> {
-        let template = Template::parse(&self.prompt.into_text()?);
+        if let Items::File(path) = &self.items {
+            config.check_input(path)?;
+        }
+        let template = Template::parse(&self.prompt.into_text(&config)?);
         let places = Places::new(config, &self.output, self.junit.as_deref())?;
         let with_content = template.fields().any(|name| name == "content");
         let rules = FileRules { config: &places.config, own_paths: &places.own_paths, with_content };

@@ -93,6 +93,9 @@ async fn open(
         }
         return Ok((server, u64::MAX));
     }
+    if request.method.eq_ignore_ascii_case("TRACE") {
+        return Err(io::Error::other("TRACE would echo the upstream proxy's password").into());
+    }
     // The upstream proxy reaches any host, so it must never get a second request from the client.
     let allowance = if request.is_tunnel() { Some(u64::MAX) } else { request.body_length };
     let allowance =
@@ -218,7 +221,9 @@ impl Request {
         let body_length = match named("content-length").collect::<Vec<_>>()[..] {
             _ if named("transfer-encoding").next().is_some() => None,
             [] => Some(0),
-            [only] => String::from_utf8_lossy(only.value).parse().ok(),
+            [only] if only.value.iter().all(u8::is_ascii_digit) => {
+                String::from_utf8_lossy(only.value).parse().ok()
+            }
             _ => None,
         };
         Some(Self { method, url, minor_version: parsed.version?, headers: headers.collect(), body_length })

@@ -96,7 +96,7 @@ impl Files<'_> {
         Ok((found, metadata))
     }
 
-    fn judge(&self, real: &Path, access: Access) -> Result<(), Denial> {
+    pub(crate) fn judge(&self, real: &Path, access: Access) -> Result<(), Denial> {
         if is_private_to_a_process(real) {
             return Err(denial(real, "none".into(), "holds the state of a process or of the kernel"));
         }

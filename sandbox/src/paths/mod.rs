@@ -22,7 +22,7 @@ pub(crate) use git::{closed_include, repository_controls};
 pub(crate) use protected::Kept;
 pub(crate) use rules::{Level, Origin, Rules};
 pub(crate) use scratch::Scratch;
-pub(crate) use standard::{HOME_SECRETS, SYSTEM_FOLDERS, SYSTEM_SECRETS, runner_files};
+pub(crate) use standard::{HOME_SECRETS, SHARED_MEMORY, SYSTEM_FOLDERS, SYSTEM_SECRETS, runner_files};
 pub(crate) use watched::Watched;
 
 /// The kernel's own limit.

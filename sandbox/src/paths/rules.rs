@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Watched, may_exist, resolve, resolve_with_links};
+use super::{SHARED_MEMORY, Watched, may_exist, resolve, resolve_with_links};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Level {
@@ -58,14 +58,16 @@ impl Rules {
         for path in links.into_iter().chain([real]) {
             if self.level(&path) == Level::Write {
                 self.protected.insert(path);
+            } else if path.starts_with(SHARED_MEMORY) && self.rule(&path).is_none() {
+                self.rules.insert(path, Rule { origin: Origin::System, level: Level::Closed });
             }
         }
     }
 
-    /// Keeps a command from making a denied path that doesn't exist yet, and that no kernel rule can therefore hang on.
-    pub(crate) fn protect_absent_denied(&mut self) {
+    /// Keeps a command from making a denied or read-only path that doesn't exist yet, and that no kernel rule can therefore hang on.
+    pub(crate) fn protect_absent(&mut self) {
         let absent =
-            self.inside_writable().filter(|(path, rule)| rule.origin == Origin::Denied && !may_exist(path));
+            self.inside_writable().filter(|(path, rule)| rule.origin >= Origin::Named && !may_exist(path));
         self.protected.extend(absent.map(|(path, _)| path.to_owned()).collect::<Vec<_>>());
     }
 
@@ -113,6 +115,12 @@ impl Rules {
         existing
             .flat_map(|(path, rule)| path.ancestors().filter(move |above| self.level(above) > rule.level))
             .collect()
+    }
+
+    /// Whether commands may use the host's `/dev/shm`. The right covers all in it, so no rule may speak of any of that.
+    pub(crate) fn shares_memory(&self) -> bool {
+        self.rule(Path::new(SHARED_MEMORY)).is_none_or(|rule| rule.level > Level::Closed)
+            && !self.rules.keys().any(|path| path.starts_with(SHARED_MEMORY))
     }
 
     pub(crate) fn protected(&self) -> impl Iterator<Item = &Path> {

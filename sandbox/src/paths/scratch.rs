@@ -1,12 +1,15 @@
 //! The run's private folder.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{child_folder, handle, resolve, through};
+use nix::errno::Errno;
+use nix::unistd::{UnlinkatFlags, unlinkat};
+
+use super::{child_folder, handle, identity, resolve, through};
 use crate::error::During;
 
 pub(crate) struct Scratch(PathBuf);
@@ -34,27 +37,36 @@ impl Drop for Scratch {
 }
 
 /// Removes an entry of any kind, if it exists, even where a command left folders read-only, as Go does.
+///
+/// A command chooses how deep the tree is, so this neither recurses nor keeps the folders above open.
 pub(super) fn remove(parent: &File, name: &OsStr) -> io::Result<()> {
-    let path = through(parent).join(name);
-    match fs::symlink_metadata(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => fs::remove_dir_all(&path).or_else(|_| {
-            unlock(&child_folder(parent, name)?, 0)?;
-            fs::remove_dir_all(&path)
-        }),
-        _ => fs::remove_file(&path),
+    let (mut folder, mut pending, mut above) = (parent.try_clone()?, vec![name.to_owned()], Vec::new());
+    loop {
+        if let Some(name) = pending.pop() {
+            match unlinkat(&folder, name.as_os_str(), UnlinkatFlags::NoRemoveDir) {
+                Ok(()) | Err(Errno::ENOENT) => {}
+                Err(Errno::EISDIR) => {
+                    let inner = child_folder(&folder, &name)?;
+                    let rest = std::mem::replace(&mut pending, unlocked_entries(&inner)?);
+                    above.push((identity(&folder.metadata()?), name, rest));
+                    folder = inner;
+                }
+                Err(errno) => return Err(errno.into()),
+            }
+        } else if let Some((expected, name, rest)) = above.pop() {
+            (folder, pending) = (child_folder(&folder, "..".as_ref())?, rest);
+            if identity(&folder.metadata()?) != expected {
+                return Err(io::Error::other("a folder in it was moved meanwhile"));
+            }
+            unlinkat(&folder, name.as_os_str(), UnlinkatFlags::RemoveDir)?;
+        } else {
+            return Ok(());
+        }
     }
 }
 
-fn unlock(folder: &File, depth: usize) -> io::Result<()> {
-    const MAX_DEPTH: usize = 256;
-    fs::set_permissions(through(folder), Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(through(folder))? {
-        if let Ok(child) = child_folder(folder, &entry?.file_name())
-            && depth < MAX_DEPTH
-        {
-            unlock(&child, depth + 1)?;
-        }
-    }
-    Ok(())
+fn unlocked_entries(folder: &File) -> io::Result<Vec<OsString>> {
+    // Another user's folder may be open enough as it is.
+    let _ = fs::set_permissions(through(folder), Permissions::from_mode(0o700));
+    fs::read_dir(through(folder))?.map(|entry| Ok(entry?.file_name())).collect()
 }

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
+
 pub(crate) const SYSTEM_FOLDERS: &[&str] = &[
     "/bin",
     "/etc",

@@ -5,11 +5,14 @@ mod mount;
 mod notify;
 mod spawn;
 
+use std::ffi::CStr;
 use std::fs;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::path::Path;
 
 pub(crate) use mount::{attach_tree, clone_tree, raise_loopback, set_mount_attributes};
+use nix::NixPath;
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
@@ -46,6 +49,20 @@ pub(crate) fn receive(socket: impl AsFd, buffer: &mut [u8], fds: &mut Vec<OwnedF
 pub(crate) fn socket(domain: i32, kind: i32, protocol: i32) -> nix::Result<OwnedFd> {
     // SAFETY: the call takes no pointers and returns a new descriptor.
     unsafe { owned(libc::socket(domain, kind | libc::SOCK_CLOEXEC, protocol).into()) }
+}
+
+pub(crate) fn set_attribute(file: &Path, name: &CStr, value: &[u8], flags: i32) -> nix::Result<()> {
+    // SAFETY: both strings are terminated, and the value's length is passed along.
+    let result = file.with_nix_path(|file| unsafe {
+        libc::setxattr(file.as_ptr(), name.as_ptr(), value.as_ptr().cast(), value.len(), flags)
+    })?;
+    Errno::result(result).map(drop)
+}
+
+pub(crate) fn remove_attribute(file: &Path, name: &CStr) -> nix::Result<()> {
+    // SAFETY: both strings are terminated.
+    let result = file.with_nix_path(|file| unsafe { libc::removexattr(file.as_ptr(), name.as_ptr()) })?;
+    Errno::result(result).map(drop)
 }
 
 /// When a file was made, in seconds and nanoseconds, if its file system knows. On musl, `std` never asks.

@@ -14,7 +14,8 @@ use seccompiler::{
 };
 
 use super::launcher::Launcher;
-use super::syscalls::{self, SIGNALLING, STEERING};
+use super::supervisor::attribute_calls;
+use super::syscalls::{self, FILE_REQUESTS, NEWER_ATTRIBUTE_CALLS, SIGNALLING, STEERING};
 use crate::protocol::{Abilities, Confinement};
 use crate::sys::Listener;
 
@@ -29,13 +30,20 @@ enum Network {
 /// has a thread of its own.
 pub(super) fn start_launcher(
     confinement: &Confinement,
-    guard_signals: bool,
+    has_namespaces: bool,
     abilities: &mut Abilities,
     ruleset: impl Fn(bool) -> io::Result<Option<OwnedFd>>,
 ) -> io::Result<(Launcher, Option<Listener>)> {
+    let guard_signals = !has_namespaces && confinement.landlock_abi < super::SCOPED_ABI;
+    let guard_attributes = !has_namespaces && confinement.landlock_abi > 0;
     let attempt = |network| -> io::Result<_> {
         let refusals = refusals(confinement, network, guard_signals).map_err(io::Error::other)?;
-        let routing = assemble(&routing(confinement, network, guard_signals));
+        let mut routing = routing(confinement, network, guard_signals);
+        if guard_attributes && network == Network::Supervised {
+            routing.extend(attribute_calls().map(|call| (call, When::Always, NOTIFY)));
+            routing.extend(NEWER_ATTRIBUTE_CALLS.map(|call| (call, When::Always, ABSENT)));
+        }
+        let routing = assemble(&routing);
         Ok(Launcher::start(ruleset(network != Network::Open)?, move || {
             let listener = match network {
                 Network::Supervised => {
@@ -184,6 +192,7 @@ const NOTIFY: u32 = SECCOMP_RET_USER_NOTIF;
 /// Makes a program fall back on an older call.
 const ABSENT: u32 = SECCOMP_RET_ERRNO | ENOSYS as u32;
 const REFUSE: u32 = SECCOMP_RET_ERRNO | EACCES as u32;
+const UNSUPPORTED: u32 = SECCOMP_RET_ERRNO | EOPNOTSUPP as u32;
 const PRETEND: u32 = SECCOMP_RET_ERRNO;
 
 /// The first entry that matches decides.
@@ -200,6 +209,7 @@ fn routing(confinement: &Confinement, network: Network, guard_signals: bool) -> 
     entries.extend((1..3).contains(&confinement.landlock_abi).then_some((SYS_openat2, Always, ABSENT)));
     // The supervisor and the watchdog must be able to read every process.
     entries.push((SYS_prctl, Is(0, PR_SET_DUMPABLE as u32), PRETEND));
+    entries.extend(FILE_REQUESTS.map(|request| (SYS_ioctl, Is(1, request), UNSUPPORTED)));
 
     let judged = if network == Network::Supervised { NOTIFY } else { REFUSE };
     if network != Network::Open {

@@ -55,7 +55,11 @@ pub(crate) fn serve() -> io::Result<()> {
     Outgoing::new(&Ready::Ok(abilities), proxy.as_ref().map(AsFd::as_fd).as_slice())?.send(&socket)?;
     drop(proxy);
     loop {
-        let (job, streams) = Incoming::default().receive::<Job>(&socket)?;
+        let (job, mut streams) = Incoming::default().receive::<Job>(&socket)?;
+        if streams.len() == 2 {
+            // Opened by Rune, it would lie on the host's mount, where root can change its mode.
+            streams.insert(0, std::fs::File::open("/dev/null")?.into());
+        }
         let streams = streams.try_into().map_err(|_| io::Error::other("a job needs three streams"))?;
         let end = warden.run(job, streams, &socket);
         let clean = tree::end_all();
@@ -162,9 +166,8 @@ fn confine(
     sys::keep_only_capabilities(if confinement.override_modes { CAP_DAC_OVERRIDE } else { 0 })
         .during("can't drop capabilities")?;
 
-    let guard_signals = private.is_none() && confinement.landlock_abi < SCOPED_ABI;
     let ruleset = |closed| ruleset::build(&confinement, private.as_ref(), closed);
-    let (launcher, listener) = filters::start_launcher(&confinement, guard_signals, abilities, ruleset)?;
+    let (launcher, listener) = filters::start_launcher(&confinement, private.is_some(), abilities, ruleset)?;
     let watchdog =
         Watchdog::new(&confinement, private.as_ref().map_or(&[], |private| &private.memory_folders));
     let Some(listener) = listener else { return Ok((launcher, watchdog, None)) };

@@ -13,11 +13,10 @@ use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
 use nix::mount::{MsFlags, mount};
 
 use crate::error::During;
-use crate::paths::{Level, Rules, exact_handle, handle, may_exist, resolve};
+use crate::paths::{Level, Rules, SHARED_MEMORY, exact_handle, handle, may_exist, resolve};
 use crate::protocol::Confinement;
 use crate::sys::{attach_tree, clone_tree, set_mount_attributes};
 
-pub(super) const SHARED_MEMORY: &str = "/dev/shm";
 const NONE: Option<&str> = None;
 
 enum Layer {

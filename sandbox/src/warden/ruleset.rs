@@ -13,10 +13,9 @@ use landlock::{
 };
 
 use super::SCOPED_ABI;
-use super::mounts::SHARED_MEMORY;
 use super::namespaces::Private;
 use crate::error::During;
-use crate::paths::{Level, Rules, exact_handle, handle, identity, may_exist, through};
+use crate::paths::{Level, Rules, SHARED_MEMORY, exact_handle, handle, identity, may_exist, through};
 use crate::protocol::Confinement;
 
 /// `/dev/tty` is safe because a command's session has no terminal but one that it made.
@@ -49,9 +48,8 @@ pub(super) fn build(
             builder.grant(path, &file, rule.level)?;
         }
     }
-    let undenied = |path: &&str| !rules.boundaries().any(|(other, _)| other.starts_with(path));
     let mut fixed: Vec<_> = DEVICES.into_iter().map(|path| (Path::new(path), DEVICE_RIGHTS)).collect();
-    fixed.extend(Some(SHARED_MEMORY).filter(undenied).map(|path| (Path::new(path), SHARED_MEMORY_RIGHTS)));
+    fixed.extend(rules.shares_memory().then_some((Path::new(SHARED_MEMORY), SHARED_MEMORY_RIGHTS)));
     if let Some(private) = private {
         fixed
             .extend(private.memory_folders.iter().map(|path| (path.as_path(), builder.rights(Level::Write))));

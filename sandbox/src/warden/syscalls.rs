@@ -93,3 +93,23 @@ pub(super) const STEERING: [(i64, usize); 7] = [
 /// Calls that signal the process or thread in their first argument.
 pub(super) const SIGNALLING: [i64; 5] =
     [SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
+
+/// `setxattrat`, `removexattrat` and `file_setattr`, which the supervisor doesn't serve.
+pub(super) const NEWER_ATTRIBUTE_CALLS: [i64; 3] = [463, 466, 469];
+
+/// Requests to `ioctl` that change or copy a file through a descriptor that is open for reading, unseen by Landlock.
+pub(super) const FILE_REQUESTS: [u32; 13] = [
+    0x4008_6602, // FS_IOC_SETFLAGS
+    0x401c_5820, // FS_IOC_FSSETXATTR
+    0x4008_7602, // FS_IOC_SETVERSION
+    0x4008_6604, // EXT4_IOC_SETVERSION
+    0x4080_6685, // FS_IOC_ENABLE_VERITY
+    0x800c_6613, // FS_IOC_SET_ENCRYPTION_POLICY
+    0x5000_9401, // BTRFS_IOC_SNAP_CREATE
+    0x5000_9417, // BTRFS_IOC_SNAP_CREATE_V2
+    0x5000_940e, // BTRFS_IOC_SUBVOL_CREATE
+    0x5000_9418, // BTRFS_IOC_SUBVOL_CREATE_V2
+    0x5000_940f, // BTRFS_IOC_SNAP_DESTROY
+    0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
+    0x4008_941a, // BTRFS_IOC_SUBVOL_SETFLAGS
+];

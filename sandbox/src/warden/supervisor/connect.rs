@@ -1,12 +1,9 @@
 //! Where a command may connect to: the proxy, listed addresses, and its own servers.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
-use std::path::Path;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::Arc;
 
 use nix::errno::Errno;
@@ -17,7 +14,7 @@ use super::listeners::Owner;
 use super::sockets::{Socket, inode_of};
 use super::{Supervisor, errno};
 use crate::net::address_denial;
-use crate::paths::{handle, location, through};
+use crate::paths::{location, through};
 use crate::sys::{self, Call, Reply};
 use crate::{Denial, DenialKind};
 
@@ -40,13 +37,15 @@ impl Supervisor {
         let socket = self.held.get(inode_of(call)?).ok_or(Errno::EISCONN)?;
         let mut address = [0; size_of::<libc::sockaddr_storage>()];
         let address = address.get_mut(..call.int(2) as usize).ok_or(Errno::EINVAL)?;
-        self.memory(call, false)?.read_exact_at(address, call.args[1]).map_err(|_| Errno::EFAULT)?;
+        let caller = self.caller(call)?;
+        caller.read(call.args[1], address)?;
         let (family, rest) = address.split_first_chunk().ok_or(Errno::EINVAL)?;
         let destination = match (i32::from(u16::from_ne_bytes(*family)), rest) {
             (family, _) if family != socket.family => return Err(Errno::EAFNOSUPPORT),
             (libc::AF_UNIX, [0, name @ ..]) => self.judge_abstract(name)?,
             (libc::AF_UNIX, path) => {
-                self.judge_named(call, path.split(|byte| *byte == 0).next().unwrap_or(path))?
+                let path = path.split(|byte| *byte == 0).next().unwrap_or(path);
+                self.judge_named(caller.file(libc::AT_FDCWD, path, true)?)?
             }
             (family, rest) => self.judge_inet(parse_inet(family, rest).ok_or(Errno::EINVAL)?)?,
         };
@@ -97,10 +96,7 @@ impl Supervisor {
         }
     }
 
-    fn judge_named(&self, call: &Call, path: &[u8]) -> nix::Result<Destination> {
-        let start = if path.starts_with(b"/") { "root" } else { "cwd/" };
-        let path = [format!("/proc/{}/{start}", call.thread).as_bytes(), path].concat();
-        let file = handle(Path::new(OsStr::from_bytes(&path))).map_err(errno)?;
+    fn judge_named(&self, file: File) -> nix::Result<Destination> {
         let (found, real) = (file.metadata().map_err(errno)?, location(&file).map_err(errno)?);
         // An older socket was moved in from a writable folder of the host.
         let older = sys::birth(&file).zip(self.born).is_some_and(|(made, born)| made < born);

@@ -4,6 +4,8 @@
 //! connect the command's very socket, with its options intact, to an address that it has copied and checked. It never
 //! lets a call proceed on the strength of memory or descriptors, which another thread could change.
 
+mod attributes;
+mod caller;
 mod connect;
 mod listeners;
 mod processes;
@@ -17,6 +19,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(super) use attributes::attribute_calls;
 pub(super) use listeners::Listeners;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
@@ -26,7 +29,7 @@ use sockets::Held;
 use super::namespaces::Private;
 use crate::denial::Denials;
 use crate::net::Domains;
-use crate::paths::handle;
+use crate::paths::{Rules, handle};
 use crate::protocol::Confinement;
 use crate::sys::{self, Call, Listener, Reply};
 
@@ -34,6 +37,7 @@ pub(super) struct Supervisor {
     calls: Arc<Listener>,
     held: Arc<Held>,
     listeners: Listeners,
+    rules: Rules,
     domains: Domains,
     proxy: SocketAddr,
     scratch: PathBuf,
@@ -48,7 +52,7 @@ pub(super) struct Supervisor {
 impl Supervisor {
     pub(super) fn new(
         calls: Listener,
-        Confinement { domains, scratch, .. }: Confinement,
+        Confinement { rules, domains, scratch, .. }: Confinement,
         private: Option<Private>,
         listeners: Listeners,
         proxy: SocketAddr,
@@ -64,6 +68,7 @@ impl Supervisor {
             calls,
             held: Arc::default(),
             listeners,
+            rules,
             domains,
             proxy,
             scratch,
@@ -103,7 +108,7 @@ impl Supervisor {
                 Err(errno) => Err(errno),
             },
             libc::SYS_ioctl => processes::open_terminal(&self.calls, call),
-            _ => processes::judge(call),
+            _ => self.change_attribute(call).unwrap_or_else(|| processes::judge(call)),
         };
         self.calls.answer(call, reply);
     }

@@ -94,6 +94,11 @@ impl Supervisor {
                 }
                 return Err(Errno::EACCES);
             }
+            (AF_INET | AF_INET6 | libc::AF_PACKET | libc::AF_VSOCK, ..) => {
+                self.denials.record(raw_denial());
+                return Err(Errno::EACCES);
+            }
+            // libc tries the rest for its log and for lookups, and does without.
             _ => return Err(Errno::EACCES),
         }
         let fd = sys::socket(family, kind, protocol)?;
@@ -129,6 +134,14 @@ impl Supervisor {
         self.listeners.add_own(inode, socket.family == AF_INET6 && getsockopt(&socket.fd, Ipv6V6Only)?);
         self.held.release(inode);
         Ok(Reply::Return(0))
+    }
+}
+
+fn raw_denial() -> Denial {
+    Denial {
+        target: "raw".into(),
+        reason: "raw, packet and vsock sockets are closed: commands get TCP alone".into(),
+        ..udp_denial()
     }
 }
 
