@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use rune_agent::{Config, Interrupt, Log, Outcome, ProviderKind, Severity, Stop};
 
-use crate::pipe::{Pipe, Prompt, Stdin};
+use crate::pipe::{Pipe, Stdin};
 use crate::report::{Format, Reporter};
 use crate::review::Finding;
 use commands::{Annotation, Level, Stream};

@@ -7,6 +7,9 @@ use seccompiler::sock_filter;
 
 use super::owned;
 
+const SET_FLAGS: libc::Ioctl = 0x4008_2104;
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
 pub(crate) struct Listener(OwnedFd);
 
 #[derive(Clone, Copy)]
@@ -44,6 +47,8 @@ impl Listener {
         };
         // Since Linux 5.19, a signal can be kept from restarting a call that is already being served.
         let listener = Self(install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?);
+        // SAFETY: the argument is a number. Since Linux 6.6 this hands the caller's CPU straight to the supervisor.
+        unsafe { libc::ioctl(listener.0.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
         let nobody = Call { id: 0, thread: 0, number: 0, args: [0; 6] };
         match listener.give(&nobody, &listener.0, true) {
             Err(Errno::ENOENT) => Ok(listener),
