@@ -64,6 +64,6 @@ fn a_run_that_never_starts_keeps_the_old_recording() {
     b.write("tape", SAMPLE);
     b.rune_with_stdin(&["--record", "tape"], "").exits(2);
     assert_eq!(b.read("tape"), SAMPLE);
-    assert!(b.rune(&["--json", "--record", "absent/tape"]).exits(2).error().contains("absent/tape"));
+    assert!(b.rune(&["--json", "--record", "tape/inner"]).exits(2).error().contains("tape/inner"));
     assert!(model.requests().is_empty());
 }

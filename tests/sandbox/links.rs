@@ -51,7 +51,7 @@ fn a_link_in_the_checkout_leads_an_input_only_where_the_policy_lets_the_run_read
         let run = b.rune_with_stdin(&[&[flag, file], prompt].concat(), "").exits(2);
         says(&run, "leads through a link in the checkout");
     }
-    for inputs in [&["--prompt-file", file, "--items", "-"], &["-p", "go", "--items", file]] {
+    for inputs in [&["--prompt-file", file, "-"], &["-p", "go", file]] {
         let run = b.rune_with_stdin(&[&["batch", "--output", "results.jsonl"], &inputs[..]].concat(), "");
         says(&run.exits(2), "leads through a link in the checkout");
     }
