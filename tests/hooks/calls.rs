@@ -146,3 +146,38 @@ fn a_sub_agent_passes_the_same_hooks_and_has_a_stop_event_of_its_own() {
     assert_eq!((&heard[3]["agent_type"], model.results()), (&json!("aide"), vec!["long".into()]));
     assert!(!b.exists("a"));
 }
+
+#[test]
+fn a_hook_can_replace_what_the_model_sees_of_a_result() {
+    for (key, updated, seen) in
+        [("updatedToolOutput", json!("scrubbed"), "scrubbed"), ("updatedMCPToolOutput", json!([1]), "[1]")]
+    {
+        let mut b = Bench::new();
+        b.write("a", "private");
+        b.config(&answering("PostToolUse", json!({"hookSpecificOutput": {key: updated}})));
+        let model = b.model([call("read_file", json!({"path": "a"})), say("ok")]);
+        b.rune(&[]).exits(0);
+        assert_eq!(model.results(), [seen]);
+    }
+}
+
+#[test]
+fn a_hook_without_a_shell_finds_its_script_in_the_project() {
+    let mut b = Bench::new();
+    b.write("guard.sh", "echo not today >&2; exit 2");
+    b.config(&hook("PreToolUse", "*", "sh", ", args = ['${CLAUDE_PROJECT_DIR}/guard.sh']"));
+    let model = b.model([call("list_dir", json!({"path": "."})), say("ok")]);
+    b.rune(&[]).exits(0);
+    assert_holds(&model.results()[0], &["not today"]);
+}
+
+#[test]
+fn a_matcher_picks_the_sub_agents_whose_stop_a_hook_hears() {
+    let mut b = Bench::new();
+    b.config(&format!("[agents.aide]\n[agents.scout]\n{}", listener("SubagentStop", "scout")));
+    let [aide, scout] =
+        ["aide", "scout"].map(|name| call("delegate", json!({"agent": name, "task": "look"})));
+    let _model = b.model([aide, say("one"), scout, say("two"), say("ok")]);
+    b.rune(&[]).exits(0);
+    assert_eq!(each(&heard(&b), "agent_type"), json!(["scout"]));
+}

@@ -44,6 +44,7 @@ pub(super) struct Answer {
     /// For the user, not the model.
     pub(super) message: Option<String>,
     pub(super) updated_input: Option<Map<String, Value>>,
+    pub(super) updated_output: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +64,9 @@ struct Specific {
     permission_decision: Option<Decision>,
     permission_decision_reason: Option<String>,
     updated_input: Option<Map<String, Value>>,
+    updated_tool_output: Option<Value>,
+    #[serde(rename = "updatedMCPToolOutput")]
+    updated_mcp_tool_output: Option<Value>,
     additional_context: Option<String>,
 }
 
@@ -126,6 +130,7 @@ impl Answer {
             let (_, reason) = decisions.iter().find(|(decision, _)| *decision == Some(wanted))?;
             Some(tidy(reason).unwrap_or_else(|| NO_REASON.into()))
         };
+        let output = specific.updated_tool_output.or(specific.updated_mcp_tool_output);
         let halts = json.r#continue == Some(false);
         Self {
             block: reason_to(Decision::Block),
@@ -134,6 +139,8 @@ impl Answer {
             context: tidy(&specific.additional_context),
             message: tidy(&json.system_message),
             updated_input: specific.updated_input,
+            updated_output: output
+                .map(|output| output.as_str().map_or_else(|| output.to_string(), Into::into)),
             ..Self::default()
         }
     }

@@ -76,6 +76,9 @@ impl Hooks {
         };
         let answers = self.fire(HookEvent::PostToolUse, &names_of(&call.name), fields).await;
         self.note_halt(&answers);
+        if let Some(updated) = answers.iter().rev().find_map(|hook| hook.updated_output.as_ref()) {
+            output.text.clone_from(updated);
+        }
         output.append(&context(&answers));
         if let Some((hook, why)) = block(&answers) {
             let denial = hook.denial(&call.name, format!("the call has run, and a hook rejects it: {why}"));

@@ -1,5 +1,6 @@
 //! Runs a command hook.
 
+use std::path::Path;
 use std::time::Duration;
 
 use rune_sandbox::{Command, End, Program};
@@ -17,10 +18,18 @@ const DRAINED_BYTES: u64 = 64 << 20;
 /// For pipes that a hook handed to a process outside its own tree.
 const PIPE_PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) fn program(command: &str, args: Option<&[String]>, shell: Option<&str>) -> Program {
+pub(super) fn program(
+    command: &str,
+    args: Option<&[String]>,
+    shell: Option<&str>,
+    workspace: &Path,
+) -> Program {
     match (args, shell) {
         (Some(args), _) => {
-            Program::Argv([command.into()].into_iter().chain(args.iter().map(Into::into)).collect())
+            // There is no shell to do this.
+            let folder = workspace.to_string_lossy();
+            let fill = |word: &str| word.replace("${CLAUDE_PROJECT_DIR}", &folder).into();
+            Program::Argv([command].into_iter().chain(args.iter().map(String::as_str)).map(fill).collect())
         }
         (None, Some(shell)) => Program::Argv([shell, "-c", command].map(Into::into).into()),
         (None, None) => Program::Shell(command.into()),

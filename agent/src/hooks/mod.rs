@@ -87,7 +87,12 @@ impl Hooks {
         let (events, started, name) = (&self.bench.events, Instant::now(), self.name_of(hook));
         let reply = match &hook.action {
             Action::Command { command, args, shell, sandbox } => {
-                let program = command::program(command, args.as_deref(), shell.as_deref());
+                let program = command::program(
+                    command,
+                    args.as_deref(),
+                    shell.as_deref(),
+                    &self.bench.config.workspace,
+                );
                 self.run_command(event, program, *sandbox, hook.timeout.0, payload).await
             }
             Action::Http { url, headers, allowed_env_vars } => {

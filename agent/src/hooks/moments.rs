@@ -119,7 +119,7 @@ impl StopHooks {
             self.agent.iter().for_each(|name| fields["agent_type"] = name.as_str().into());
             fields
         };
-        let answers = hooks.fire(event, &[], fields).await;
+        let answers = hooks.fire(event, self.agent.as_deref().as_slice(), fields).await;
         self.objection = None;
         let (hook, why) = block(&answers)?;
         let events = &hooks.bench.events;
