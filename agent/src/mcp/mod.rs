@@ -4,6 +4,7 @@ mod connect;
 mod lines;
 mod names;
 mod process;
+mod schema;
 mod tool;
 
 use std::collections::HashSet;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents, Tool};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::connect::Connection;
-use super::names;
+use super::{names, schema};
 use crate::message::ToolSpec;
 use crate::text;
 use crate::tools::JsonTool;
@@ -34,11 +34,7 @@ impl McpTool {
         let mut tools: Vec<Arc<dyn JsonTool>> = Vec::new();
         for tool in listed {
             let name = names::assign(server, &events.secrets().redact(&tool.name), taken);
-            let mut schema = Arc::unwrap_or_clone(tool.input_schema);
-            // Some providers refuse the whole request over a schema that lacks these.
-            schema.insert("type".into(), "object".into());
-            schema.entry("properties").or_insert(json!({}));
-            let mut parameters = Value::Object(schema);
+            let mut parameters = schema::portable(Arc::unwrap_or_clone(tool.input_schema));
             if parameters.to_string().len() > MAX_SCHEMA_BYTES {
                 events.warn(format!(
                     "the MCP server `{server}`: `{name}` is left out, as its schema is over 64 KiB"
