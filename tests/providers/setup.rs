@@ -128,15 +128,15 @@ fn the_wizard_asks_again_after_a_slip_and_offers_what_is_saved() {
     let model = Server::scripted([document(json!({"data": [{"id": "one"}, {"id": "two"}]}))]);
     let url = model.url("/v1");
     let (running, _keyboard) =
-        wizard(&b, &format!("0\n6\nlocalhost\n{url}\n{KEY}\n2\nhard\nlow\nls, git diff\n"));
+        wizard(&b, &format!("0\n6\nlocalhost\n{url}\n{KEY}\n2\nhard\nlow\n/skills\ny\nls, git diff\n"));
     assert!(!running.finish().exits(0).err.contains(KEY));
     let expected = format!(
-        "base_url = \"{url}\"\napi_key = \"{KEY}\"\nmodel = \"two\"\nthinking = \"low\"\n\n[policy]\nallowed_commands = [\"ls\", \"git diff\"]\n"
+        "base_url = \"{url}\"\napi_key = \"{KEY}\"\nmodel = \"two\"\nthinking = \"low\"\nskills_dir = \"/skills\"\n\n[embedding]\nenabled = true\n\n[policy]\nallowed_commands = [\"ls\", \"git diff\"]\n"
     );
     assert_eq!(saved(&b), expected);
     assert_has(&model.last().headers["authorization"], KEY);
 
-    let (running, _keyboard) = wizard(&b, &"\n".repeat(6));
+    let (running, _keyboard) = wizard(&b, &"\n".repeat(8));
     running.finish().exits(0);
     assert_eq!(saved(&b), expected);
 }

@@ -29,12 +29,17 @@ pub(super) async fn run(file: &mut ConfigFile) -> Result<(), Stop> {
     let provider = choose_provider(file).await?;
     choose_key(file, provider).await?;
     if provider == Some(ProviderKind::Openrouter) {
-        let default = if file.config()?.openrouter_zdr { "yes" } else { "no" };
-        let answer = ask("Use only endpoints that retain no data? (yes or no)", default).await?;
-        file.set("openrouter_zdr", answer.to_lowercase().starts_with('y'))?;
+        let saved = file.config()?.openrouter_zdr;
+        ask_switch(file, "openrouter_zdr", saved, "Use only endpoints that retain no data?").await?;
     }
     choose_model(file).await?;
     ask_setting(file, "thinking", "Thinking (off, minimal, low, medium, high, xhigh or max)").await?;
+    ask_setting(file, "skills_dir", "A folder of skills, other than ./skills").await?;
+    if provider != Some(ProviderKind::Anthropic) {
+        let saved = file.config()?.embedding.enabled;
+        let question = "Pick skills and search the chat by meaning, with the provider's embeddings?";
+        ask_switch(file, "embedding.enabled", saved, question).await?;
+    }
     let commands = ask("More commands that the model may run, with commas between", "").await?;
     let commands = commands.split(',').map(str::trim).filter(|name| !name.is_empty() && *name != UNSET);
     Ok(commands.into_iter().try_for_each(|name| file.add("policy.allowed_commands", name))?)
@@ -134,6 +139,14 @@ async fn ask_setting(file: &mut ConfigFile, key: &str, question: &str) -> Result
             Err(error) => say(&error.to_string()),
         }
     }
+}
+
+async fn ask_switch(file: &mut ConfigFile, key: &str, saved: bool, question: &str) -> Result<(), Stop> {
+    let answer = ask(&format!("{question} (yes or no)"), if saved { "yes" } else { "no" }).await?;
+    if answer.to_lowercase().starts_with('y') != saved {
+        file.set(key, !saved)?;
+    }
+    Ok(())
 }
 
 fn cleared(answer: &str) -> &str {
