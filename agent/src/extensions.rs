@@ -40,7 +40,7 @@ pub(crate) struct Extensions {
     pub(crate) delegate: Option<Delegate>,
     /// The instructions and the preloaded skills, as parts of the system prompt.
     standing: Vec<String>,
-    embedder: Option<Arc<Embedder>>,
+    pub(crate) embedder: Option<Arc<Embedder>>,
 }
 
 impl Extensions {

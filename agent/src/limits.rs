@@ -29,7 +29,7 @@ impl Account {
         *self.lock()
     }
 
-    fn spend(&self, usage: Usage) {
+    pub(crate) fn spend(&self, usage: Usage) {
         *self.lock() += usage;
         self.parent.iter().for_each(|parent| parent.spend(usage));
     }

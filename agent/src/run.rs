@@ -19,6 +19,12 @@ pub(crate) struct Run<'a> {
 impl Run<'_> {
     pub(crate) async fn until_answered(mut self) -> Result<String, Stop> {
         loop {
+            // Not through the meter: an embedding model without a price must not end a run that caps its cost.
+            self.agent
+                .extensions
+                .embedder
+                .iter()
+                .for_each(|embedder| self.meter.account.spend(embedder.take_usage()));
             self.meter.check(&self.agent.gate.bench.config)?;
             self.compact(Trigger::Threshold).await?;
             let reply = self.ask().await?;

@@ -21,7 +21,7 @@ fn embedder() -> Server {
             None => {
                 let inputs = body["input"].as_array().unwrap().iter().enumerate().rev();
                 let data = inputs.map(|(index, text)| json!({"index": index, "embedding": vector(text)}));
-                json!({"data": data.collect::<Vec<_>>()})
+                json!({"data": data.collect::<Vec<_>>(), "usage": {"prompt_tokens": 500}})
             }
         };
         page("application/json", answer.to_string())
@@ -63,6 +63,17 @@ fn skills_are_picked_by_meaning_and_embedded_once() {
     skill(&b, "skills", "sql", "description: Now about poems");
     assert_eq!(picked(&b, &model, "write a poem"), ["sql"]);
     assert_eq!(vectors.last().json()["input"], json!(["sql: Now about poems"]));
+}
+
+#[test]
+fn embeddings_count_towards_the_budgets() {
+    let vectors = embedder();
+    let (b, model) =
+        with_skills(&vectors.url("/v1"), "[prices.text-embedding-3-small]\ninput = 1000\noutput = 0");
+    let result = b.rune(&["--json"]).exits(0).json();
+    assert_eq!((&result["tokens"], &result["usage"]["cost_usd"]), (&json!(1110), &json!(1.0)));
+    assert!(b.rune(&["--json", "--token-budget", "400"]).exits(3).error().contains("used 500 of 400"));
+    assert_eq!(model.requests().len(), 1);
 }
 
 #[test]

@@ -25,7 +25,10 @@ fn lines_of(b: &Bench, folder: &Path, kind: &str) -> Vec<Value> {
 fn a_trace_has_the_whole_run_and_no_secret() {
     let mut b = Bench::new();
     b.config("trace = true\n[agents.scout]");
-    b.write("f", format!("{KEY}\nghp_0123456789abcdefghij task-0123456789abcdefghij"));
+    b.write(
+        "f",
+        format!("{KEY}\nghp_0123456789abcdefghij AQ.Ab80123456789abcdefg task-0123456789abcdefghij"),
+    );
     let delegate = call("delegate", json!({"agent": "scout", "task": "sub-task"}));
     let _model =
         b.model([delegate, calls([read("f")]), say("report"), call("give_up", json!({"reason": "stuck"}))]);
@@ -38,7 +41,7 @@ fn a_trace_has_the_whole_run_and_no_secret() {
     );
     assert!(requests[1]["agent"] == "scout" && requests[1]["said"][0] == "sub-task" && requests.len() == 4);
     let output = lines_of(&b, &folder, "tool_result")[0]["output"].to_string();
-    assert!(output.contains("[redacted]\\n[redacted] task-0123"), "{output}");
+    assert!(output.contains("[redacted]\\n[redacted] [redacted] task-0123"), "{output}");
     assert!(lines_of(&b, &folder, "reply").iter().all(|reply| reply.get("usage").is_none()));
     let timeline = b.rune(&["trace", text(&only_trace(&folder))]).exits(0).out;
     assert!(

@@ -61,6 +61,8 @@ fn a_key_is_exchanged_once_and_goes_to_the_exchange_alone() {
         assert_eq!(header(&exchange, "authorization"), [format!("token {key}")]);
         assert_eq!(header(&api, "authorization"), bearers([0, 0]));
         assert_eq!(header(&api, "x-initiator"), ["user", "agent"]);
+        assert_eq!(header(&exchange, "x-github-api-version"), [""]);
+        assert!(api.requests().iter().all(|request| request.headers["x-github-api-version"] == "2026-08-01"));
         assert_eq!(header(&api, "copilot-vision-request"), ["true"; 2]);
         assert!(!format!("{:?}", api.requests()).contains(key));
     }
@@ -179,4 +181,15 @@ fn credits_are_reported_as_dollars() {
     let api = api(json!({}), [sse([delta(json!({"content": "done"})), stop(), last])]);
     let _exchange = exchange(&mut b, &api, 1500);
     assert_eq!(b.rune(&["--json"]).exits(0).json()["usage"]["cost_usd"], 0.25);
+}
+
+#[test]
+fn items_that_copilot_will_not_take_back_are_not_a_refused_key() {
+    let mut b = Bench::new();
+    let stale = fail(401, json!({"message": "input item ID does not belong to this connection"}));
+    let script = [Reply { thinks: true, ..list() }, stale, say("done")];
+    let api = api(json!({"supported_endpoints": ["/responses"]}), script);
+    let exchange = exchange(&mut b, &api, 1500);
+    b.rune(&[]).exits(0);
+    assert!(exchange.requests().len() == 1 && !api.last().body.contains(SIGNATURE));
 }

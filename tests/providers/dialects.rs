@@ -141,3 +141,62 @@ fn openrouters_pieces_of_reasoning_go_back_as_one() {
     assert_eq!(sent(&model, "/messages/2/reasoning_details")[1], detail("One, two.", SIGNATURE));
     assert_eq!(sent(&model, "/reasoning/effort")[1], "high");
 }
+
+#[test]
+fn a_model_that_needs_responses_gets_them_for_the_rest_of_the_run() {
+    for (base, path, name) in [
+        ("/v1", "/v1/responses", "scripted"),
+        ("/openai/deployments/mine?api-version=2024-10-21", "/openai/v1/responses", "mine"),
+    ] {
+        let mut b = Bench::new();
+        let refusal = objection("Function tools with reasoning_effort are not supported. Use /v1/responses");
+        let model = b.model([refusal, Reply { thinks: true, ..list() }, say("done")]);
+        let result =
+            b.rune(&["--json", "--base-url", &model.url(base), "--thinking", "high"]).exits(0).json();
+        assert_eq!((&result["model"], &result["warnings"]), (&json!("scripted"), &json!([])));
+        assert_eq!(
+            model.requests().iter().map(|request| &request.path).skip(1).collect::<Vec<_>>(),
+            [path; 2]
+        );
+        assert_eq!(sent(&model, "/model")[2], name);
+        assert_eq!(sent(&model, "/reasoning/effort")[2], "high");
+        assert_has(&model.last().body, SIGNATURE);
+    }
+}
+
+#[test]
+fn a_gateway_without_responses_shows_both_refusals() {
+    let mut b = Bench::new();
+    let _model = b.model([objection("use /v1/responses"), fail(404, json!({"message": "no such route"}))]);
+    let error = b.rune(&["--json"]).exits(1).error();
+    assert!(error.contains("no such route") && error.contains("use /v1/responses"), "{error}");
+}
+
+#[test]
+fn a_refused_signature_in_a_thinking_block_leaves_thinking_on() {
+    let mut b = Bench::new();
+    let refusal = objection("Invalid `signature` in `thinking` block");
+    let model = b.model([Reply { thinks: true, ..list() }, refusal, say("done")]);
+    b.rune(&["--provider", "openrouter", "--thinking", "high"]).exits(0);
+    assert_eq!(sent(&model, "/reasoning/effort"), ["high"; 3]);
+    assert!(!model.last().body.contains(SIGNATURE));
+}
+
+#[test]
+fn of_several_opaque_signatures_the_last_goes_back() {
+    let mut b = Bench::new();
+    let signatures = ["one", "two", ""].map(|signature| delta(json!({"reasoning_opaque": signature})));
+    let first = sse(signatures.into_iter().chain([piece(json!(0), "x", "list_dir", "{}"), stop()]));
+    let model = b.model([first, say("done")]);
+    b.rune(&[]).exits(0);
+    assert_eq!(sent(&model, "/messages/2/reasoning_opaque")[1], "two");
+}
+
+#[test]
+fn gemini_behind_chat_completions_gets_a_stand_in_for_a_missing_signature() {
+    let mut b = Bench::new();
+    let model = b.model([list(), objection("Function call is missing a thought_signature"), say("done")]);
+    b.rune(&[]).exits(0);
+    let signatures = sent(&model, "/messages/2/tool_calls/0/extra_content/google/thought_signature");
+    assert_eq!(signatures[1..], [Value::Null, json!("skip_thought_signature_validator")]);
+}

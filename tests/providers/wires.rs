@@ -218,3 +218,57 @@ fn a_response_that_used_every_token_is_cut_whatever_its_status() {
     assert_has(&b.rune(&["--json", "--max-tokens", "10"]).exits(1).error(), "cut off");
     b.rune(&["--max-tokens", "11"]).exits(0);
 }
+
+#[test]
+fn a_level_that_the_model_lacks_gives_way_to_the_nearest() {
+    on_each_wire(|b, wire| {
+        let unsupported =
+            "Unsupported value: 'max' is not supported with the 'm' model. Supported values are: 'low'";
+        let (asked, refusal, pointer, level) = match wire {
+            Wire::Chat => {
+                ("off", "Reasoning is mandatory and cannot be disabled.", "/reasoning_effort", "low")
+            }
+            Wire::Responses => ("max", unsupported, "/reasoning/effort", "high"),
+            Wire::Messages => (
+                "xhigh",
+                "This model does not support effort level 'xhigh'.",
+                "/output_config/effort",
+                "high",
+            ),
+            Wire::Gemini => (
+                "off",
+                "Thinking level MINIMAL is not supported for this model.",
+                "/generationConfig/thinkingConfig/thinkingLevel",
+                "LOW",
+            ),
+        };
+        let model = b.model([objection(refusal), list(), say("done")]);
+        let result = b.rune(&["--json", "--thinking", asked]).exits(0).json();
+        assert_eq!(sent(&model, pointer)[1..], [level; 2]);
+        assert_has(&result["warnings"].to_string(), &format!("`thinking` at {}", level.to_lowercase()));
+    });
+}
+
+#[test]
+fn a_claude_with_another_word_for_no_thinking_gets_it() {
+    let mut b = Bench::new();
+    let refusal = objection("thinking.type.disabled is not supported. Use thinking.type.between_tools");
+    let model = b.model([refusal, say("done")]);
+    b.rune(&["--provider", "anthropic", "--thinking", "off"]).exits(0);
+    assert_eq!(sent(&model, "/thinking/type"), ["disabled", "between_tools"]);
+}
+
+#[test]
+fn an_anthropic_key_for_several_workspaces_can_name_one() {
+    let mut b = Bench::new();
+    let _model = b.model_with(|request| match request.headers.get("anthropic-workspace-id") {
+        Some(id) => say(id),
+        None => objection(
+            "anthropic-workspace-id is required when authenticating with an identity-linked API key",
+        ),
+    });
+    b.set_env("RUNE_PROVIDER", "anthropic");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), "RUNE_ANTHROPIC_WORKSPACE_ID");
+    b.set_env("RUNE_ANTHROPIC_WORKSPACE_ID", "wrkspc_01");
+    assert_eq!(b.rune(&[]).exits(0).out, "wrkspc_01\n");
+}

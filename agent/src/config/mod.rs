@@ -53,6 +53,7 @@ pub struct Config {
     pub max_retries: u32,
     pub idle_timeout_secs: u64,
     pub openrouter_zdr: bool,
+    pub anthropic_workspace_id: Option<String>,
     /// Aliases, each for a model or a comma list of fallbacks.
     pub models: BTreeMap<String, String>,
     pub prices: BTreeMap<String, Price>,
@@ -166,6 +167,7 @@ impl Default for Config {
             max_retries: 5,
             idle_timeout_secs: 300,
             openrouter_zdr: false,
+            anthropic_workspace_id: None,
             models: BTreeMap::new(),
             prices: BTreeMap::new(),
             copilot: CopilotConfig::default(),

@@ -39,4 +39,5 @@ pub struct CopilotConfig {
     pub integration_id: Option<String>,
     pub editor_version: Option<String>,
     pub editor_plugin_version: Option<String>,
+    pub api_version: Option<String>,
 }

@@ -1,10 +1,14 @@
 //! Every provider that takes a fixed key at a fixed address.
 
-use async_trait::async_trait;
-use reqwest::header::HeaderMap;
-use serde_json::Value;
+use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::endpoint::{Endpoint, secret_header};
+use async_trait::async_trait;
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+use url::Url;
+
+use super::endpoint::{Endpoint, given, secret_header};
 use super::listing::chat_models;
 use super::transport::{Route, Transport};
 use super::wire::{Answer, Call, Chat, Gemini, Messages, Responses, Wire, join};
@@ -13,11 +17,16 @@ use crate::config::{Config, ConfigError, ProviderKind};
 use crate::message::Message;
 use crate::secrets::Secrets;
 
+/// Anthropic requires it of a key that is not bound to one workspace.
+const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
+
 pub(super) struct Direct {
     transport: Transport,
     endpoint: Endpoint,
     wire: Box<dyn Wire>,
     headers: HeaderMap,
+    /// The models that the server has sent on from chat completions.
+    on_responses: Mutex<HashSet<String>>,
 }
 
 impl Direct {
@@ -51,13 +60,48 @@ impl Direct {
             };
             headers.insert(name, secret_header(scheme, key)?);
         }
-        Ok(Self { transport, endpoint, wire, headers })
+        if let Some(id) = given(&config.anthropic_workspace_id).filter(|_| endpoint.kind == Anthropic) {
+            let unfit = |_| ConfigError("`anthropic_workspace_id` must be one line of plain text".into());
+            headers.insert(WORKSPACE_HEADER, HeaderValue::try_from(id).map_err(unfit)?);
+        }
+        Ok(Self { transport, endpoint, wire, headers, on_responses: Mutex::default() })
+    }
+
+    async fn ask(&self, call: Call<'_>, on_delta: OnDelta<'_>) -> Result<Answer, ProviderError> {
+        if self.on_responses().contains(call.model) {
+            return self.ask_responses(call, on_delta).await;
+        }
+        let route = Route { wire: &*self.wire, base: &self.endpoint.base, headers: &self.headers };
+        let refusal = match self.transport.ask(route, call, on_delta).await {
+            Err(error) if self.wire.gives_way_to_responses(&error) => error,
+            result => return result,
+        };
+        let answer = self.ask_responses(call, on_delta).await;
+        let answer = answer.map_err(|error| error.advising(&format!("Before that, {refusal}")))?;
+        self.on_responses().insert(call.model.into());
+        Ok(answer)
+    }
+
+    async fn ask_responses(&self, call: Call<'_>, on_delta: OnDelta<'_>) -> Result<Answer, ProviderError> {
+        let (base, deployment) = responses_address(&self.endpoint.base);
+        let route = Route { wire: &Responses, base: &base, headers: &self.headers };
+        let model = deployment.unwrap_or(call.model);
+        let mut answer = self.transport.ask(route, Call { model, ..call }, on_delta).await?;
+        answer.reply.model = call.model.into();
+        Ok(answer)
+    }
+
+    fn on_responses(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.on_responses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn advise(&self, error: ProviderError) -> ProviderError {
         match (error.class, &self.endpoint.key) {
             (ErrorClass::Auth, Some(_)) => error.advising("Check the API key"),
             (ErrorClass::Auth, None) => error.advising("No API key was sent: set RUNE_API_KEY"),
+            _ if error.said().contains(WORKSPACE_HEADER) => {
+                error.advising("Set `anthropic_workspace_id` (RUNE_ANTHROPIC_WORKSPACE_ID)")
+            }
             _ => error,
         }
     }
@@ -71,8 +115,7 @@ impl Provider for Direct {
         _: &Secrets,
         on_delta: OnDelta<'_>,
     ) -> Result<Answer, ProviderError> {
-        let route = Route { wire: &*self.wire, base: &self.endpoint.base, headers: &self.headers };
-        let answer = self.transport.ask(route, call, on_delta).await.map_err(|error| self.advise(error))?;
+        let answer = self.ask(call, on_delta).await.map_err(|error| self.advise(error))?;
         if self.endpoint.kind == ProviderKind::Ollama
             && answer.reply.usage.is_some_and(|usage| looks_truncated(&call.request, usage.input_tokens))
         {
@@ -94,6 +137,17 @@ impl Provider for Direct {
         let request = request.headers(self.headers.clone()).headers(self.wire.headers());
         Ok(chat_models(&self.transport.json(request).await.map_err(|error| self.advise(error))?))
     }
+}
+
+/// Azure serves Responses beside its deployments, with no API version, and takes the deployment as the model.
+fn responses_address(base: &Url) -> (Url, Option<&str>) {
+    let mut url = base.clone();
+    let deployment = base.path().split_once("/openai/deployments/").map(|(root, name)| {
+        url.set_path(&format!("{root}/openai/v1"));
+        url.set_query(None);
+        name.trim_end_matches('/')
+    });
+    (url, deployment)
 }
 
 /// Ollama cuts a prompt to fit its context and does not say so. Only too low a count of tokens shows it.

@@ -1,15 +1,18 @@
 //! Turns text into vectors, on an OpenAI-compatible endpoint or on Gemini's.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
 use super::ProviderError;
+use super::catalog::Catalog;
 use super::endpoint::{Endpoint, given, parse_url};
 use super::retry::Patience;
 use super::service::{Connections, Service};
 use crate::config::{Config, ConfigError, ProviderKind};
+use crate::conversation::estimate_text;
 use crate::http;
+use crate::message::Usage;
 use crate::secrets::Secrets;
 
 /// The answer for this many of the longest vectors still fits the limit on a document.
@@ -26,6 +29,8 @@ pub(crate) struct Embedder {
     zdr: bool,
     patience: Patience,
     secrets: Secrets,
+    catalog: Catalog,
+    unreported: Mutex<Usage>,
 }
 
 impl Embedder {
@@ -60,6 +65,8 @@ impl Embedder {
                 && (config.openrouter_zdr || config.embedding.openrouter_zdr),
             patience: Patience::new(config.max_retries.min(MAX_RETRIES), true, None),
             secrets: secrets.clone(),
+            catalog: Catalog::new(config),
+            unreported: Mutex::default(),
         })
     }
 
@@ -72,12 +79,29 @@ impl Embedder {
     pub(crate) async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, ProviderError> {
         let mut vectors = Vec::new();
         for batch in texts.chunks(BATCH) {
-            let found = read_vectors(&self.ask(batch).await?).filter(|found| found.len() == batch.len());
+            let answer = self.ask(batch).await?;
+            self.note_usage(&answer, batch);
+            let found = read_vectors(&answer).filter(|found| found.len() == batch.len());
             let unusable =
                 || ProviderError::fatal(format!("{} did not give a vector for each text", self.identity));
             vectors.extend(found.ok_or_else(unusable)?);
         }
         Ok(vectors)
+    }
+
+    /// What was spent since the last call.
+    pub(crate) fn take_usage(&self) -> Usage {
+        std::mem::take(&mut self.unreported.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn note_usage(&self, answer: &Value, texts: &[&str]) {
+        let counts = [&answer["usage"]["prompt_tokens"], &answer["usageMetadata"]["promptTokenCount"]];
+        let counted = counts.into_iter().find_map(Value::as_u64);
+        let input_tokens = counted.unwrap_or_else(|| texts.iter().copied().map(estimate_text).sum());
+        let mut usage = Usage { input_tokens, ..Usage::default() };
+        let reported = answer["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        usage.cost_usd = reported.or_else(|| self.catalog.cost(&self.model, &usage, 0));
+        *self.unreported.lock().unwrap_or_else(PoisonError::into_inner) += usage;
     }
 
     async fn ask(&self, texts: &[&str]) -> Result<Value, ProviderError> {

@@ -25,7 +25,7 @@ impl ProviderKind {
         [
             (Self::Anthropic, starts(&["sk-ant-"])),
             (Self::Openrouter, starts(&["sk-or-"])),
-            (Self::Gemini, starts(&["AIza"])),
+            (Self::Gemini, starts(&["AQ.", "AIza"])),
             (Self::GithubCopilot, starts(&["ghu_", "ghp_", "gho_", "ghs_", "github_pat_"])),
         ]
         .into_iter()
@@ -125,7 +125,13 @@ impl Endpoint {
             )));
         }
         let is_custom = custom.is_some();
-        let base = custom.map_or_else(|| parse_url("base_url", kind.default_url()), Ok)?;
+        let usual = parse_url("base_url", kind.default_url())?;
+        let mut base = custom.unwrap_or_else(|| usual.clone());
+        // The makers' own SDKs take a bare host, and Google gives out the address of its imitation of OpenAI.
+        let path = base.path().trim_end_matches('/');
+        if owner == Some(kind) && (path.is_empty() || path == "/v1beta/openai") {
+            base.set_path(usual.path());
+        }
         Ok(Self { kind, base, is_custom, key })
     }
 
@@ -195,6 +201,7 @@ mod tests {
             ("sk-ant-x", Anthropic, "api.anthropic.com"),
             ("sk-or-x", Openrouter, "openrouter.ai"),
             ("AIzax", Gemini, "generativelanguage.googleapis.com"),
+            ("AQ.Ab8x", Gemini, "generativelanguage.googleapis.com"),
             ("github_pat_x", GithubCopilot, "api.githubcopilot.com"),
         ] {
             let endpoint = choose(json!({"api_key": key}), &["OPENAI_API_KEY"]).unwrap();
@@ -226,6 +233,21 @@ mod tests {
         assert!(
             choose(json!({"base_url": "http://localhost/v1"}), &["ANTHROPIC_API_KEY"]).unwrap().key.is_none()
         );
+    }
+
+    #[test]
+    fn an_address_as_the_makers_docs_give_it_leads_to_the_api() {
+        let google = "https://generativelanguage.googleapis.com/v1beta/openai/";
+        for (url, provider, path) in [
+            ("https://api.anthropic.com", None, "/v1"),
+            ("https://eu.api.openai.com/", None, "/v1"),
+            (google, None, "/v1beta"),
+            (google, Some("openai"), "/v1beta/openai/"),
+            ("https://gateway.example", Some("anthropic"), "/"),
+        ] {
+            let base = choose(json!({"base_url": url, "provider": provider}), &[]).unwrap().base;
+            assert_eq!(base, Url::parse(url).unwrap().join(path).unwrap());
+        }
     }
 
     #[test]

@@ -20,6 +20,7 @@ const QUOTA: &[&str] = &[
     "specified api usage limits",
     "billing_hard_limit",
     "billing_error",
+    "credits are depleted",
 ];
 const THROTTLED: &[&str] = &["rate_limit", "rate limit", "slow_down", "resource_exhausted"];
 const OVERFLOW: &[&str] = &[
@@ -35,12 +36,27 @@ const OVERFLOW: &[&str] = &[
     "exceed_context_size_error",
     "exceeds the available context size",
     "request_too_large",
+    "prompt too long",
+    "input is too long",
+    "maximum prompt length",
+    "maximum allowed input length",
+    "reduce the length of the messages",
+    "context length is only",
+    "than the context length",
+    "than the model's context length",
+    "than the maximum model length",
+    "context window exceeds limit",
+    "exceeded model token limit",
+    "range of input length",
 ];
+/// Copilot's 401 for output items that it will not take back. The key is good.
+pub(super) const STALE_ITEM: &str = "does not belong to this connection";
 const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error"];
 /// A 403 with one of these is about this model or this prompt, and another model may do.
 const NOT_THE_KEY: &[&str] = &["model", "moderation", "flagged"];
 /// For errors inside a stream, which have no status.
-const BAD_REQUEST: &[&str] = &["invalid_", "not_found", "permission_", "content_filter", "_policy"];
+const BAD_REQUEST: &[&str] =
+    &["invalid_", "not_found", "permission_", "content_filter", "_policy", "image_", "data_residency"];
 
 impl ProviderError {
     pub(super) fn fatal(message: impl Into<String>) -> Self {
@@ -126,6 +142,7 @@ fn classify(status: Option<u16>, error: &Value, text: &str, delay: Option<Durati
         Some(402) if delay.is_none() => ErrorClass::Quota,
         Some(402 | 429) => ErrorClass::Throttled(delay),
         Some(403) | None if says(THROTTLED) => ErrorClass::Throttled(delay),
+        Some(401) if says(&[STALE_ITEM]) => ErrorClass::Rejected,
         Some(401) => ErrorClass::Auth,
         Some(413) => ErrorClass::Overflow,
         _ if says(OVERFLOW) => ErrorClass::Overflow,
@@ -210,6 +227,9 @@ mod tests {
             (400, json!({"code": "context_length_exceeded"}), Overflow),
             (400, json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), Overflow),
             (400, json!({"code": 400, "type": "exceed_context_size_error"}), Overflow),
+            (400, json!({"message": "This model's maximum prompt length is 8"}), Overflow),
+            (400, json!({"message": "Input is too long for requested model."}), Overflow),
+            (429, json!({"message": "Your prepayment credits are depleted."}), Quota),
             (413, Value::Null, Overflow),
             (401, Value::Null, Auth),
             (400, json!({"message": "API key not valid. Please pass a valid API key."}), Auth),
@@ -234,9 +254,19 @@ mod tests {
             (json!({"code": "rate_limit_exceeded"}), Throttled(None)),
             (json!({"code": "context_length_exceeded"}), Overflow),
             (json!({"type": "invalid_request_error"}), Rejected),
+            (json!({"code": "image_too_large"}), Rejected),
+            (json!({"code": "data_residency_mismatch"}), Rejected),
         ] {
             assert_eq!(ProviderError::from_event(&error).class, class, "{error}");
         }
+    }
+
+    /// OpenAI's SDK looks only under `error`, and so reports this as a 400 with no body.
+    #[test]
+    fn cerebras_names_an_overflow_outside_any_error_object() {
+        let class = |body: &str| ProviderError::from_status(400, &HeaderMap::new(), body).class;
+        assert_eq!(class(r#"{"message": "Too long", "code": "context_length_exceeded"}"#), Overflow);
+        assert_eq!(class(""), Rejected);
     }
 
     #[test]

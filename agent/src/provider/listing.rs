@@ -24,6 +24,9 @@ const NOT_FOR_CHAT: &[&str] = &[
     "babbage",
 ];
 
+/// These always lead to a current model. Google's list starts with ones that it refuses to new accounts.
+const STANDING_ALIASES: [&str; 2] = ["openrouter/auto", "gemini-flash-latest"];
+
 /// The chat models that the configured provider offers, with its own default first.
 pub async fn list_models(config: &Config) -> Result<Vec<String>, ConfigError> {
     let secrets = Secrets::default();
@@ -47,7 +50,7 @@ pub(super) fn chat_models(listing: &Value) -> Vec<String> {
         let chats = methods.is_none_or(|methods| methods.iter().any(|method| method == "generateContent"))
             && entry["capabilities"]["type"].as_str().is_none_or(|kind| kind == "chat")
             && !NOT_FOR_CHAT.iter().any(|word| name.contains(word));
-        chats.then(|| (entry["is_chat_default"] == true || name == "openrouter/auto", excerpt(name)))
+        chats.then(|| (entry["is_chat_default"] == true || STANDING_ALIASES.contains(&name), excerpt(name)))
     });
     let mut named: Vec<_> = named.collect();
     named.sort_by_key(|(is_default, _)| !is_default);
@@ -70,7 +73,8 @@ mod tests {
         let gemini = json!({"models": [
             {"name": "models/aqa", "supportedGenerationMethods": ["generateAnswer"]},
             {"name": "models/flash", "supportedGenerationMethods": ["generateContent"]},
+            {"name": "models/gemini-flash-latest"},
         ]});
-        assert_eq!(chat_models(&gemini), ["flash"]);
+        assert_eq!(chat_models(&gemini), ["gemini-flash-latest", "flash"]);
     }
 }

@@ -33,7 +33,7 @@ impl Connections {
         // Everything that a `Service` is built from.
         let key = endpoint.key.as_ref().map(|key| key.expose());
         let identity = (&endpoint, key, config.idle_timeout_secs, config.openrouter_zdr, &config.copilot);
-        let identity = format!("{identity:?}");
+        let identity = format!("{:?}", (identity, &config.anthropic_workspace_id));
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(service) = known.get(&identity) {
             return Ok(service.clone());

@@ -80,9 +80,7 @@ impl Transport {
                     error: &error.message,
                 });
             }
-            if quirk == Quirk::NoThinking && call.thinks() {
-                lost_thinking = Some(format!("{} runs without `thinking`: {error}", call.model));
-            }
+            lost_thinking = call.loss(quirk).map(|loss| format!("{loss}: {error}")).or(lost_thinking);
             quirks.push(quirk);
         };
         lost_thinking.inspect(|warning| on_delta(Delta::Warning(warning)));

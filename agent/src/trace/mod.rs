@@ -28,7 +28,7 @@ const VERSION: u64 = 1;
 const USUAL_FOLDER: &str = ".rune/traces";
 /// Traces get uploaded, so what merely looks like a credential goes too. This runs on JSON text.
 const LOOKS_SECRET: &str =
-    r"(\\[nrt]|[^A-Za-z0-9])(?:sk-|gh[pousr]_|github_pat_|AIza|Bearer )[A-Za-z0-9_.~+/=-]{16,}";
+    r"(\\[nrt]|[^A-Za-z0-9])(?:sk-|gh[pousr]_|github_pat_|AIza|AQ\.|Bearer )[A-Za-z0-9_.~+/=-]{16,}";
 
 /// What a trace holds.
 pub(crate) enum Record<'a> {

@@ -176,9 +176,9 @@ fn advise(error: ProviderError) -> ProviderError {
     let names_the_kind = ["personal access token", "server-to-server"].iter().any(|kind| said.contains(kind));
     match error.class == ErrorClass::Auth || names_the_kind {
         true => ProviderError { class: ErrorClass::Auth, ..error.advising(KEYS_THAT_WORK) },
-        false if said.starts_with("466") => {
-            error.advising("Set `copilot.editor_version` and `copilot.editor_plugin_version` to newer ones")
-        }
+        false if said.starts_with("466") => error.advising(
+            "Set a newer `copilot.api_version`, `copilot.editor_version` or `copilot.editor_plugin_version`",
+        ),
         false => error,
     }
 }

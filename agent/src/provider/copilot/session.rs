@@ -17,6 +17,9 @@ use crate::provider::wire::join;
 use crate::provider::{ErrorClass, ProviderError};
 use crate::secrets::Secret;
 
+/// Without one, the list of models lacks the newer ones.
+const API_VERSION: &str = "2026-08-01";
+const VERSION_HEADER: &str = "x-github-api-version";
 const EXPIRY_MARGIN_SECS: u64 = 60;
 /// Also the life of a token that states none.
 const LONGEST_LIFE_SECS: u64 = 25 * 60;
@@ -103,7 +106,10 @@ impl Sessions {
 
 impl Exchange {
     async fn renew(&self, transport: &Transport) -> Result<(Arc<Session>, Instant), ProviderError> {
-        let request = transport.http.get(self.url.clone()).headers(self.headers.clone());
+        // The exchange is part of GitHub's own API, which has other versions than Copilot's.
+        let mut unversioned = self.headers.clone();
+        unversioned.remove(VERSION_HEADER);
+        let request = transport.http.get(self.url.clone()).headers(unversioned);
         let reply = transport.json(request).await.map_err(|error| match error.class {
             // GitHub answers 404 to a kind of key that it does not exchange.
             ErrorClass::Rejected => ProviderError { class: ErrorClass::Auth, ..error },
@@ -139,9 +145,11 @@ fn client_headers(config: &CopilotConfig, defaults: [&str; 3]) -> Result<HeaderM
         ("copilot-integration-id", "integration_id", &config.integration_id),
         ("editor-version", "editor_version", &config.editor_version),
         ("editor-plugin-version", "editor_plugin_version", &config.editor_plugin_version),
+        (VERSION_HEADER, "api_version", &config.api_version),
     ];
     let mut headers = HeaderMap::new();
-    for ((name, key, setting), default) in settings.into_iter().zip(defaults) {
+    for ((name, key, setting), default) in settings.into_iter().zip(defaults.into_iter().chain([API_VERSION]))
+    {
         let value = HeaderValue::try_from(setting.as_deref().unwrap_or(default).trim())
             .map_err(|_| ConfigError(format!("`copilot.{key}` must be one line of plain text")))?;
         if !value.is_empty() {

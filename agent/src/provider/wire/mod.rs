@@ -26,6 +26,8 @@ use crate::message::{Image, Message, Native, ToolCall};
 
 /// What a new call or block counts towards a reply's size, besides its text.
 const ITEM_BYTES: usize = 1024;
+/// Google's documented stand-in, for a call that Gemini did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) trait Wire: Send + Sync {
     fn url(&self, base: &Url, model: &str) -> Url;
@@ -46,6 +48,11 @@ pub(super) trait Wire: Send + Sync {
 
     fn remedies(&self, call: &Call<'_>) -> Vec<Remedy>;
 
+    /// Whether the server says that this request needs the Responses format, and Rune can switch to it.
+    fn gives_way_to_responses(&self, _error: &ProviderError) -> bool {
+        false
+    }
+
     /// A change, not yet tried, that would meet the server's objection.
     fn quirk(&self, call: &Call<'_>, error: &ProviderError) -> Option<Quirk> {
         let (said, has_schema) = (error.said(), call.schema().is_some());
@@ -54,6 +61,9 @@ pub(super) trait Wire: Send + Sync {
             // Local servers answer 500 to a schema that they can't turn into a grammar.
             let crashed = matches!(error.class, ErrorClass::Retry(_)) && mentions(&["schema", "grammar"]);
             return (has_schema && crashed).then_some(Quirk::NoSchema);
+        }
+        if self.gives_way_to_responses(error) {
+            return None;
         }
         let named = self.remedies(call).into_iter().find_map(|(applies, quirk, words)| {
             (applies && !call.has(quirk) && mentions(words)).then_some(quirk)
@@ -99,6 +109,12 @@ impl From<Reply> for Answer {
 pub(super) enum Quirk {
     NoSchema,
     NoThinking,
+    /// The model thinks, but only at `low`, `medium` or `high`.
+    CommonLevels,
+    /// Some Claude models call thinking that is off `between_tools`.
+    BetweenTools,
+    /// Gemini, behind chat completions, wants a signature even on calls that it did not make.
+    NeedsSignature,
     NoStreamOptions,
     /// The model has no reasoning to encrypt, and objects to being asked for it.
     NoEncryption,
@@ -137,7 +153,27 @@ impl<'a> Call<'a> {
     }
 
     fn thinking(&self) -> Option<Thinking> {
-        self.thinking.filter(|_| !self.has(Quirk::NoThinking))
+        let level = self.thinking.filter(|_| !self.has(Quirk::NoThinking))?;
+        Some(if self.has(Quirk::CommonLevels) { nearest_common(level) } else { level })
+    }
+
+    /// Each model takes its own few levels, and the nearest one serves better than none.
+    fn level_remedy(&self) -> Remedy {
+        let words = &["supported values", "effort level", "thinking level", "thinking mode", "disabled"];
+        (self.thinking().is_some_and(|level| level != nearest_common(level)), Quirk::CommonLevels, words)
+    }
+
+    /// What the user should know if `quirk` is added.
+    pub(super) fn loss(&self, quirk: Quirk) -> Option<String> {
+        match quirk {
+            Quirk::NoThinking if self.thinks() => Some(format!("{} runs without `thinking`", self.model)),
+            Quirk::CommonLevels => Some(format!(
+                "{} runs with `thinking` at {}",
+                self.model,
+                effort(nearest_common(self.thinking?))
+            )),
+            _ => None,
+        }
     }
 
     fn schema(&self) -> Option<&'a Value> {
@@ -173,6 +209,14 @@ pub(super) fn join<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) 
 
 fn native(model: &str, wire: &str, payload: Option<Value>) -> Option<Native> {
     Some(Native { model: model.into(), payload: Map::from_iter([(wire.into(), payload?)]).into() })
+}
+
+fn nearest_common(level: Thinking) -> Thinking {
+    match level {
+        Thinking::Off | Thinking::Minimal => Thinking::Low,
+        Thinking::Xhigh | Thinking::Max => Thinking::High,
+        common => common,
+    }
 }
 
 /// OpenAI's word for a level of thinking.

@@ -6,6 +6,7 @@ mod request;
 use url::Url;
 
 use super::{Call, Decoder, Quirk, Remedy, Wire, join};
+use crate::provider::ProviderError;
 
 const NAME: &str = "chat";
 
@@ -51,8 +52,16 @@ impl Wire for Chat {
             (call.max_tokens.is_some(), Quirk::OtherTokenLimit, &["max_completion_tokens"]),
             (call.schema().is_some(), Quirk::NoSchema, &["response_format", "schema"]),
             (true, Quirk::NeedsReasoning, &["reasoning_content"]),
-            (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "thinking"]),
+            (true, Quirk::NeedsSignature, &["missing a thought_signature"]),
+            // A refused signature is "in a thinking block", which is no objection to thinking.
             (true, Quirk::NoReplay, &["reasoning_details", "reasoning_opaque", "signature"]),
+            call.level_remedy(),
+            (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "thinking"]),
         ]
+    }
+
+    /// OpenAI's newer models take tools and reasoning together only there, on Azure and behind gateways too.
+    fn gives_way_to_responses(&self, error: &ProviderError) -> bool {
+        matches!(self, Self::Plain | Self::Azure) && error.is_final() && error.said().contains("v1/responses")
     }
 }

@@ -77,6 +77,10 @@ impl Reading {
     fn add_reasoning(&mut self, delta: &Value, on_delta: OnDelta<'_>) -> usize {
         let shown = SHOWN_REASONING.iter().map(|key| text(&delta[key])).find(|piece| !piece.is_empty());
         let mut grown = shown.inspect(|piece| on_delta(Delta::Thinking(piece))).map_or(0, str::len);
+        // Each of Copilot's signatures is whole, and a message has room for one: the last.
+        if !text(&delta["reasoning_opaque"]).is_empty() {
+            self.reasoning.shift_remove("reasoning_opaque");
+        }
         for key in RETURNED_REASONING {
             grown += delta[key].as_str().map_or(0, |piece| append(&mut self.reasoning, key, piece));
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Chat, NAME};
 use crate::message::{Image, Message, ToolSpec, Turn};
-use crate::provider::wire::{Arguments, Call, DataUrl, Quirk, call_id, effort, schema};
+use crate::provider::wire::{Arguments, Call, DataUrl, NO_SIGNATURE, Quirk, call_id, effort, schema};
 
 /// OpenRouter refuses a longer list.
 const MAX_ROUTED_MODELS: usize = 3;
@@ -76,7 +76,7 @@ struct CallEntry<'a> {
     id: Cow<'a, str>,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
@@ -155,7 +155,12 @@ fn assistant<'a>(dialect: Chat, call: &Call<'a>, turn: &'a Turn, native: Option<
     let tool_calls = turn.calls.iter().enumerate().map(|(index, made)| CallEntry {
         id: call_id(&made.id, native),
         function: Function { name: &made.name, arguments: Arguments::of(made).text() },
-        extra_content: native.map(|native| &native["extras"][index]).filter(|extra| !extra.is_null()),
+        extra_content: match native.map(|native| &native["extras"][index]).filter(|extra| !extra.is_null()) {
+            None if index == 0 && call.has(Quirk::NeedsSignature) => {
+                Some(Cow::Owned(json!({"google": {"thought_signature": NO_SIGNATURE}})))
+            }
+            extra => extra.map(Cow::Borrowed),
+        },
     });
     let is_deepseek = dialect == Chat::Plain && call.model.starts_with("deepseek-");
     let lacks_reasoning = (is_deepseek || call.has(Quirk::NeedsReasoning))

@@ -36,6 +36,7 @@ impl Wire for Gemini {
         vec![
             (true, Quirk::NoReplay, &["signature"]),
             (call.schema().is_some(), Quirk::NoSchema, &["mime", "schema", "json mode"]),
+            call.level_remedy(),
             (call.thinking.is_some(), Quirk::OtherThinking, &["thinking"]),
             (call.thinking.is_some(), Quirk::NoThinking, &["thinking"]),
         ]

@@ -6,10 +6,8 @@ use serde_json::{Map, Value, json};
 use super::NAME;
 use crate::config::Thinking;
 use crate::message::{Message, ToolResult, Turn};
-use crate::provider::wire::{Arguments, Call, Quirk, budget, items};
+use crate::provider::wire::{Arguments, Call, NO_SIGNATURE, Quirk, budget, items};
 
-/// Google's documented stand-in, for a call that Gemini did not make.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 /// The most that every model takes.
 const MAX_BUDGET: u64 = 24_576;
 

@@ -7,6 +7,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::{Call, Decoder, Quirk, Remedy, Wire, join};
+use crate::config::Thinking;
 
 const NAME: &str = "messages";
 
@@ -36,6 +37,8 @@ impl Wire for Messages {
         vec![
             (true, Quirk::NoReplay, &["signature", "bound to a different", "cannot be modified"]),
             (call.thinks(), Quirk::NoSummary, &["display"]),
+            (call.thinking() == Some(Thinking::Off), Quirk::BetweenTools, &["between_tools"]),
+            call.level_remedy(),
             (call.thinks(), Quirk::OtherThinking, &["adaptive", "effort"]),
             (call.schema().is_some(), Quirk::NoSchema, &["schema", "output_config", "output format"]),
             (call.max_tokens.is_none(), Quirk::ShortReplies, &["max_tokens"]),

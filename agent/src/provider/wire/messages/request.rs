@@ -109,7 +109,10 @@ fn options(call: &Call<'_>) -> Value {
     let mut options = json!({"stream": true, "max_tokens": max_tokens});
     match call.thinking() {
         None => {}
-        Some(Thinking::Off) => options["thinking"] = json!({"type": "disabled"}),
+        Some(Thinking::Off) => {
+            options["thinking"]["type"] =
+                if call.has(Quirk::BetweenTools) { "between_tools" } else { "disabled" }.into();
+        }
         Some(level) if !call.has(Quirk::OtherThinking) => {
             options["thinking"] = json!({"type": "adaptive"});
             // Some models show no thinking unless asked, and a long think then looks like a stalled stream.

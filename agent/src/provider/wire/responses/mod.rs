@@ -6,6 +6,7 @@ mod request;
 use url::Url;
 
 use super::{Call, Decoder, Quirk, Remedy, Wire, join};
+use crate::provider::failure::STALE_ITEM;
 
 const NAME: &str = "responses";
 
@@ -28,8 +29,13 @@ impl Wire for Responses {
         vec![
             (call.schema().is_some(), Quirk::NoSchema, &["text.format", "response_format", "schema"]),
             (true, Quirk::NoEncryption, &["encrypted content is not supported", "'include'", "\"include\""]),
-            (true, Quirk::NoReplay, &["encrypted", "item with id", "type 'reasoning'", "'reasoning' item"]),
+            (
+                true,
+                Quirk::NoReplay,
+                &["encrypted", "item with id", "type 'reasoning'", "'reasoning' item", STALE_ITEM],
+            ),
             (call.thinks(), Quirk::NoSummary, &["summar"]),
+            call.level_remedy(),
             (call.thinking.is_some(), Quirk::NoThinking, &["reasoning", "is not supported with the"]),
         ]
     }
