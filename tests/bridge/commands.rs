@@ -132,3 +132,15 @@ fn a_variable_reaches_new_panes_and_restarts_its_users() {
     agent.refused("rune_set_variable", json!({"name": "A=B", "value": ""}), "letters");
     assert!(!bench.exists("ran"));
 }
+
+#[test]
+fn no_exit_status_is_lost() {
+    let bench = bench();
+    let stage = Stage::open(&bench, &[]);
+    let mut agent = stage.agent();
+    agent.json("rune_save_command", json!({"name": "job", "command": "exit 4"}));
+    for _ in 0..20 {
+        agent.pane("rune_restart_command", json!({"name": "job"}));
+        wait_for("the exit", || agent.saved()[0]["exit_status"] == 4);
+    }
+}

@@ -138,12 +138,14 @@ impl Tmux {
     }
 
     pub(super) async fn panes(&self) -> Result<Vec<Pane>> {
-        Ok(self
-            .run(&[&["list-panes", "-a", "-F", PANE_FORMAT]])
-            .await?
-            .lines()
-            .filter_map(Pane::parse)
-            .collect())
+        let list: &[&str] = &["list-panes", "-a", "-F", PANE_FORMAT];
+        let parse = |text: String| text.lines().filter_map(Pane::parse).collect::<Vec<_>>();
+        let panes = parse(self.run(&[list]).await?);
+        if panes.iter().all(|pane| pane.pid.is_some() || pane.exit_status.is_some()) {
+            return Ok(panes);
+        }
+        // tmux 3.3 now and then misses the end of a pane's program, until another of its children ends.
+        Ok(parse(self.run(&[&["run-shell", "true"], list]).await?))
     }
 
     pub(super) async fn mark(&self, pane: &str, mark: &Mark) -> Result<()> {
