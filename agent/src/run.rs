@@ -40,6 +40,7 @@ impl Run<'_> {
             let round = self.agent.gate.run_all(&calls).await;
             self.meter.note_calls(&calls, &round.results);
             round.results.into_iter().for_each(|result| self.agent.history.push(Message::Tool(result)));
+            self.agent.gate.bench.sandbox.check_intact()?;
             self.agent.gate.hooks.check()?;
             if let Some(reason) = round.gave_up {
                 return Err(Stop::GaveUp(reason));

@@ -25,6 +25,8 @@ pub struct Sandbox {
     policy: Policy,
     plan: Arc<Plan>,
     egress: OnceLock<Arc<Egress>>,
+    /// Why a protected file could not be put back.
+    breach: OnceLock<String>,
     // Dropped in this order: processes end before their folder goes.
     pool: Pool,
     scratch: OnceLock<Scratch>,
@@ -43,7 +45,8 @@ impl Sandbox {
     }
 
     fn with_plan(policy: Policy, plan: Arc<Plan>) -> Self {
-        Self { policy, plan, egress: OnceLock::new(), pool: Pool::default(), scratch: OnceLock::new() }
+        let (egress, breach, scratch) = Default::default();
+        Self { policy, plan, egress, breach, pool: Pool::default(), scratch }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -104,10 +107,17 @@ impl Sandbox {
         if self.policy.unrestricted { Ok(()) } else { self.plan.commands.check_argv(argv) }
     }
 
+    /// Fails for good once a change to a protected file could not be undone.
+    pub fn check_intact(&self) -> Result<(), Error> {
+        self.breach.get().map_or(Ok(()), |why| Err(io::Error::other(why.clone()).into()))
+    }
+
     /// Runs a command, whether or not the allowed commands list it. When its first process ends, so do all others.
     ///
     /// Dropping the future kills them too, and still restores the protected files.
     pub async fn run(&self, command: Command) -> Result<Finished, Error> {
+        // Else the changed file would be kept as the one to put back.
+        self.check_intact()?;
         let cwd = resolve(&self.plan.workspace.join(command.cwd.unwrap_or_default()));
         if !cwd.is_dir() {
             return Err(io::Error::new(
@@ -133,7 +143,7 @@ impl Sandbox {
         if outcome.clean {
             self.pool.put_back(warden);
         }
-        outcome.denials.extend(kept.restore()?);
+        outcome.denials.extend(kept.restore().inspect_err(|error| drop(self.breach.set(error.to_string())))?);
         Ok(Finished {
             end: outcome.end,
             stdout: stdout.finish(),

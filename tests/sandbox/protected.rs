@@ -174,3 +174,22 @@ fn a_closed_include_in_gits_config_gets_a_warning() {
     says(&b.sandbox(&[], "true"), "persist-credentials: false");
     assert_eq!(b.sandbox(&["-m", text(&b.secret)], "true").err, "");
 }
+
+#[test]
+fn a_change_that_cannot_be_undone_fails_the_run() {
+    on([Host::Container], |b| {
+        init(b, ".");
+        b.write(".git/hooks/own", "x".repeat(100_000));
+        let model = b.model([sh("echo planted > .git/hooks/own"), say("all is well")]);
+        // A limit on the size of files stands in for a full disk.
+        let mut command = b.host.program(b, "bash");
+        command.args([
+            "-c",
+            "trap '' XFSZ; ulimit -f 50; exec \"$0\" --json -M --allow-command '*' --no-stdin -p go",
+        ]);
+        command.arg(Bench::binary());
+        let error = Running::start(command).finish().exits(1).error();
+        assert!(error.contains("can't restore the protected"), "{error}");
+        assert!(model.last().said_by("tool").is_empty());
+    });
+}

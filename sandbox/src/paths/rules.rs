@@ -1,6 +1,6 @@
 //! The path rules of a policy, on real paths. The most specific rule wins.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,8 @@ pub(crate) struct Rule {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rules {
-    rules: BTreeMap<PathBuf, Rule>,
+    /// Not a `BTreeMap`: putting paths in order is slow enough to be half of a run's start-up.
+    rules: HashMap<PathBuf, Rule>,
     /// Paths in writable folders that must stay as they are.
     protected: BTreeSet<PathBuf>,
 }
@@ -95,7 +96,9 @@ impl Rules {
 
     /// Each path at which the level changes, parents first.
     pub(crate) fn boundaries(&self) -> impl Iterator<Item = (&Path, Rule)> {
-        let rules = self.rules.keys().filter_map(|path| Some((path.as_path(), self.rule(path)?)));
+        let mut paths: Vec<_> = self.rules.keys().collect();
+        paths.sort_unstable_by_key(|path| path.as_os_str());
+        let rules = paths.into_iter().filter_map(|path| Some((path.as_path(), self.rule(path)?)));
         rules.filter(|(path, rule)| rule.level != self.level_around(path))
     }
 
