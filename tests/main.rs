@@ -22,6 +22,8 @@ mod packaging;
 mod pipe;
 mod providers;
 mod recording;
+#[cfg(feature = "repl")]
+mod repl;
 mod resource;
 mod review;
 mod sandbox;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::compact::Trigger;
 use crate::config::Config;
 use crate::conversation::Conversation;
 use crate::event::{Event, Events};
 use crate::extensions::{Extensions, Places};
-use crate::frontend::Frontend;
+use crate::frontend::{Frontend, Keeper};
 use crate::gate::Gate;
 use crate::hooks::StopHooks;
 use crate::interrupt::Interrupt;
@@ -52,6 +53,7 @@ pub struct Agent {
     pub(crate) history: Conversation,
     pub(crate) extensions: Extensions,
     budget: Option<Arc<Account>>,
+    keeper: Option<Keeper>,
     /// Then the model is not even shown the tools that its skills rule out, and [`run`] ends the trace.
     has_one_turn: bool,
 }
@@ -73,12 +75,22 @@ impl Agent {
             None => (Arc::new(Model::new(config, events.secrets(), &frontend.connections)?), None),
         };
         let extensions = Extensions::new(&places, &mut gate, &frontend)?;
-        Ok(Self { schema, budget, ..Self::assemble(model, gate, extensions) })
+        Ok(Self { schema, budget, keeper: frontend.keeper, ..Self::assemble(model, gate, extensions) })
     }
 
     pub(crate) fn assemble(model: Arc<Model>, gate: Gate, extensions: Extensions) -> Self {
         let (system, history) = (String::new(), Conversation::default());
-        Self { model, gate, schema: None, system, history, extensions, budget: None, has_one_turn: false }
+        Self {
+            model,
+            gate,
+            schema: None,
+            system,
+            history,
+            extensions,
+            budget: None,
+            keeper: None,
+            has_one_turn: false,
+        }
     }
 
     /// A sub-agent's whole life. Its gate is open already, and its report is for its parent to judge.
@@ -110,6 +122,33 @@ impl Agent {
 
     pub fn config(&self) -> &Config {
         &self.gate.bench.config
+    }
+
+    /// The model is the first of its chain.
+    pub fn provider_and_model(&self) -> (String, String) {
+        (self.model.provider_name(), self.model.name().into())
+    }
+
+    /// In tokens: the setting, or less if the provider says so.
+    pub fn context_window(&self) -> u64 {
+        let known = self.model.client().and_then(|client| client.context_window());
+        self.config().context_window.min(known.unwrap_or(u64::MAX))
+    }
+
+    /// Summarises the older messages now, and says whether there were any.
+    pub async fn compact(&mut self, interrupt: &Interrupt) -> Result<bool, Stop> {
+        let meter = &mut Meter::start(self.config(), self.budget.clone());
+        let mut run = Run { agent: self, meter, is_repair: false };
+        let end = interrupt.guard(run.compact(Trigger::Manual)).await;
+        self.hand_over_history();
+        self.gate.bench.events.take_ledger();
+        end.map_err(Stop::Interrupted)?
+    }
+
+    pub(crate) fn hand_over_history(&self) {
+        if let Some(keeper) = &self.keeper {
+            keeper(&self.history.redacted(self.gate.bench.secrets()));
+        }
     }
 
     /// In order of precedence.
@@ -144,6 +183,7 @@ impl Agent {
         });
         let end = interrupt.guard(work).await.unwrap_or_else(|signal| Err(Stop::Interrupted(signal)));
         self.history.close_open_calls();
+        self.hand_over_history();
 
         outcome.provider = Some(self.model.provider_name());
         outcome.model = Some(meter.model.take().unwrap_or_else(|| self.model.name().into()));
@@ -170,7 +210,7 @@ impl Agent {
                 self.history.push(Message::user(message));
                 continue;
             }
-            match judge.judge(reply, self.schema.as_ref(), &self.gate.bench).await? {
+            match judge.judge(reply, self.schema.as_ref(), &self.gate.current()).await? {
                 Verdict::Final(answer) => {
                     return Ok(Answer { objection: stop_hooks.objection.or(answer.objection), ..answer });
                 }
@@ -196,7 +236,7 @@ impl Agent {
 
     /// Everything before the first model call.
     async fn begin(&mut self, mut task: Task, run_id: &str) -> Result<(), Stop> {
-        let bench = &self.gate.bench.clone();
+        let bench = &self.gate.current();
         let mut intake = Intake::new(bench);
         let prompt = intake.prompt(task.prompt).await?;
         let skills = self.extensions.begin_turn(&prompt, task.own_words.as_deref(), &self.gate).await?;

@@ -28,6 +28,8 @@ pub(crate) enum Trigger {
     Threshold,
     /// The provider refused the prompt, so the context is smaller than the settings say.
     Overflow,
+    /// A person asked for it.
+    Manual,
 }
 
 pub(crate) struct Compactor<'a> {
@@ -53,14 +55,15 @@ impl Compactor<'_> {
             {
                 return Ok(false);
             }
-            Trigger::Threshold => {}
+            Trigger::Threshold | Trigger::Manual => {}
         }
         let Some(cut) = choose_cut(history.messages(), self.config.compact_keep_last, window / 3) else {
             return Ok(false);
         };
-        if !self.hooks.before_compaction(false).await? {
+        if !self.hooks.before_compaction(trigger == Trigger::Manual).await? {
             return Ok(false);
         }
+        self.events.emit(Event::Compacting);
         let summary = self.summarise(&history.messages()[..cut], window, meter).await?;
         let messages_before = history.messages().len();
         history.replace_start(cut, &summary);

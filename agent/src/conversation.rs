@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::embedding::ChatEntry;
 use crate::message::{Image, Message, ToolResult, Turn};
+use crate::secrets::Secrets;
 
 /// Real text has three to four bytes a token.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -111,6 +112,26 @@ impl Conversation {
         });
         self.forget_signed_reasoning();
         self.tokens = self.messages.iter().map(estimate).sum();
+    }
+
+    /// A copy that may be stored.
+    pub(crate) fn redacted(&self, secrets: &Secrets) -> Self {
+        let mut copy = self.clone();
+        copy.forget_signed_reasoning();
+        let mut texts = vec![&mut copy.task.0];
+        texts.extend(copy.compacted.iter_mut().map(|entry| &mut entry.text));
+        for message in &mut copy.messages {
+            match message {
+                Message::User { text, .. } | Message::Tool(ToolResult { content: text, .. }) => {
+                    texts.push(text)
+                }
+                Message::Assistant(Turn { text, calls, .. }) => {
+                    texts.extend(calls.iter_mut().map(|call| &mut call.arguments).chain([text]));
+                }
+            }
+        }
+        texts.into_iter().for_each(|text| secrets.redact_in_place(text));
+        copy
     }
 
     /// Signed reasoning is bound to everything before it, so it must go when any of that may have changed.

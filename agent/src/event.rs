@@ -89,6 +89,8 @@ pub enum Event {
     FileChanged {
         path: String,
     },
+    /// The model is being asked for a summary.
+    Compacting,
     Compacted {
         messages_before: usize,
         messages_after: usize,
@@ -115,7 +117,7 @@ pub enum Event {
 impl Event {
     fn redact(&mut self, secrets: &Secrets) {
         let texts: Vec<&mut String> = match self {
-            Self::Step { .. } | Self::Compacted { .. } => vec![],
+            Self::Step { .. } | Self::Compacting | Self::Compacted { .. } => vec![],
             Self::Started { model, workspace, .. } => vec![model, workspace],
             Self::TextDelta { text } | Self::ThinkingDelta { text } => vec![text],
             Self::Retry { model, error, .. } => vec![model, error],

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use crate::config::Config;
+use crate::consent::Approver;
+use crate::conversation::Conversation;
 use crate::embedding::ChatArchive;
 use crate::event::{Event, Events, Observer};
-use crate::gate::Approver;
 use crate::provider::Connections;
 use crate::secrets::Secrets;
 use crate::shared::Shared;
 use crate::tools::JsonTool;
+
+pub type Keeper = Arc<dyn Fn(&Conversation) + Send + Sync>;
 
 #[derive(Clone)]
 #[non_exhaustive]
@@ -25,6 +28,8 @@ pub struct Frontend {
     pub shared: Option<Shared>,
     /// Stored chat for `search_chat`, beside the conversation's own.
     pub chat: Option<Arc<dyn ChatArchive>>,
+    /// Gets the conversation, without secrets, each time that it has changed.
+    pub keeper: Option<Keeper>,
 }
 
 impl Frontend {
@@ -37,6 +42,7 @@ impl Frontend {
             connections: Connections::default(),
             shared: None,
             chat: None,
+            keeper: None,
         }
     }
 

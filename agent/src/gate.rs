@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use async_trait::async_trait;
 use futures_util::stream::{self, StreamExt};
-use rune_sandbox::{Access as PathAccess, Denial, DenialKind, Sandbox};
+use rune_sandbox::{Denial, DenialKind, Sandbox};
 
-use crate::config::{Config, Mode, lenient};
+use crate::config::{Config, lenient};
+use crate::consent::{Approver, Consent};
 use crate::event::{Event, Events};
 use crate::frontend::Frontend;
-use crate::hooks::{Hooks, Level};
+use crate::hooks::Hooks;
 use crate::mcp::{self, Servers};
 use crate::message::{ToolCall, ToolResult, ToolSpec};
 use crate::outcome::Stop;
@@ -20,20 +20,14 @@ use crate::tools::{self, Access, AnyTool, Effect, Output, Prepared, ToolError, W
 
 const MAX_PARALLEL_READS: usize = 8;
 
-/// Decides on a call that a hook asks about or, in `confirm` mode, that the lists don't cover. The kernel's
-/// limits stay either way.
-#[async_trait]
-pub trait Approver: Send + Sync {
-    async fn approve(&self, tool: &str, subject: &str, denial: &Denial) -> bool;
-}
-
 #[derive(Clone)]
 pub(crate) struct Gate {
     pub(crate) bench: Workbench,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) servers: Servers,
     /// With nobody to ask, the answer is no, at once.
-    approver: Option<Arc<dyn Approver>>,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) consent: Arc<Consent>,
     tools: Vec<(String, Arc<dyn AnyTool>)>,
     offered: Vec<ToolSpec>,
 }
@@ -67,6 +61,7 @@ impl Gate {
             hooks,
             servers: Servers::default(),
             approver,
+            consent: Arc::default(),
             tools: Vec::new(),
             offered: Vec::new(),
         };
@@ -100,10 +95,16 @@ impl Gate {
 
     /// The model gets the tool if the policy offers it.
     pub(crate) fn add(&mut self, tool: Box<dyn AnyTool>) {
-        if self.bench.config.policy.offers(tool.name()).is_ok() {
+        if self.may_offer(tool.name()).is_ok() {
             self.offered.push(tool.spec());
         }
         self.tools.push((tool.name().to_owned(), tool.into()));
+    }
+
+    /// Whoever confirms can allow what the empty lists don't, so the model must be able to try.
+    fn may_offer(&self, name: &str) -> Result<(), String> {
+        let policy = &self.bench.config.policy;
+        if self.confirms() && policy.allowed_tools.is_none() { Ok(()) } else { policy.offers(name) }
     }
 
     /// Takes a tool away as if it had never been there.
@@ -165,7 +166,7 @@ impl Gate {
     /// Neighbouring calls that only read run side by side. Every other call runs alone, in order.
     pub(crate) async fn run_all(&self, calls: &[ToolCall]) -> Round {
         let pending: Vec<_> =
-            calls.iter().map(|call| Pending { call, prepared: self.prepare(call) }).collect();
+            calls.iter().map(|call| Pending { call, prepared: self.prepare(call, &self.bench) }).collect();
         let mut pending = pending.into_iter().peekable();
         let mut round = Round::default();
         while let Some(first) = pending.next().filter(|_| self.hooks.check().is_ok()) {
@@ -187,10 +188,10 @@ impl Gate {
     }
 
     pub(crate) async fn run_one(&self, call: &ToolCall) -> ToolResult {
-        self.run(Pending { call, prepared: self.prepare(call) }).await.0
+        self.run(Pending { call, prepared: self.prepare(call, &self.bench) }).await.0
     }
 
-    fn prepare<'a>(&'a self, call: &ToolCall) -> Result<Prepared<'a>, ToolError> {
+    fn prepare<'a>(&'a self, call: &ToolCall, bench: &'a Workbench) -> Result<Prepared<'a>, ToolError> {
         let Some((name, tool)) = self.tools.iter().find(|(name, _)| *name == call.name) else {
             let names: Vec<_> = self.offered.iter().map(|tool| tool.name.as_str()).collect();
             let name = text::shorten(&call.name, 100);
@@ -199,8 +200,8 @@ impl Gate {
                 names.join(", ")
             )));
         };
-        let prepared = tool.prepare(call, &self.bench);
-        match self.bench.config.policy.offers(name) {
+        let prepared = tool.prepare(call, bench);
+        match self.may_offer(name) {
             Ok(()) => {
                 prepared.map_err(|problem| ToolError::Failed(format!("bad arguments for {name}: {problem}")))
             }
@@ -211,7 +212,9 @@ impl Gate {
     fn not_offered(&self, name: &str, fix: String, prepared: Option<Prepared<'_>>) -> Denial {
         // With no list of tools, granting what this very call needs also offers the tool.
         let unlisted = prepared.filter(|_| self.bench.config.policy.allowed_tools.is_none());
-        let fix = unlisted.and_then(|call| self.check(&call.access).err()).map_or(fix, |denial| denial.fix);
+        let fix = unlisted
+            .and_then(|call| call.access.check(&self.bench.sandbox).err())
+            .map_or(fix, |denial| denial.fix);
         let reason = format!("the tool {name} is not available in this run");
         Denial { kind: DenialKind::Tool, target: name.into(), fix, reason }
     }
@@ -242,65 +245,51 @@ impl Gate {
 
     /// Policy, hooks, approver, run, hooks.
     async fn pass<'a>(&'a self, call: &ToolCall, mut prepared: Prepared<'a>) -> Result<Output, ToolError> {
-        let mut to_approve = self.admit(&call.name, &prepared.access)?;
+        self.admit(&call.name, &prepared.access).await?;
         let ruling = self.hooks.before_call(call).await.map_err(ToolError::Denied)?;
-        if let Some(rewritten) = &ruling.rewritten {
-            prepared = self.prepare(rewritten)?;
-            to_approve = self.admit(&call.name, &prepared.access)?;
+        let call = ruling.rewritten.as_ref().unwrap_or(call);
+        if ruling.rewritten.is_some() {
+            prepared = self.prepare(call, &self.bench)?;
+            self.admit(&call.name, &prepared.access).await?;
         }
-        if let Some(denial) = to_approve.or(ruling.question) {
-            self.ask(&call.name, &prepared.access.subject(), denial).await?;
-        }
-        let mut output = prepared.work.await.unwrap_or_else(Output::from);
+        let bench = match ruling.question.is_some() || self.confirms() {
+            true => self.consent(call, &prepared.access, ruling.question).await?,
+            false => self.bench.clone(),
+        };
+        let is_widened = !Arc::ptr_eq(&bench.sandbox, &self.bench.sandbox);
+        let work = if is_widened { self.prepare(call, &bench)?.work } else { prepared.work };
+        let mut output = work.await.unwrap_or_else(Output::from);
+        self.offer_hosts(&mut output).await;
         // What the model gave as its reason must stay as it is.
         if output.effect != Effect::GaveUp {
-            self.hooks.after_call(ruling.rewritten.as_ref().unwrap_or(call), &mut output).await;
+            self.hooks.after_call(call, &mut output).await;
             output.append(&ruling.context);
         }
         Ok(output)
     }
 
-    /// `Ok` holds the denial that a person may overrule, if there is one.
-    fn admit(&self, tool: &str, access: &Access) -> Result<Option<Denial>, ToolError> {
+    /// Refuses what nobody may overrule.
+    async fn admit(&self, tool: &str, access: &Access) -> Result<(), ToolError> {
         self.bench.scope.check(tool).map_err(ToolError::Denied)?;
-        self.prefer_built_in(access)?;
-        match self.check(access) {
-            Ok(()) => Ok(None),
-            Err(denial) if self.is_attended() && self.bench.config.policy.mode == Mode::Confirm => {
-                Ok(Some(denial))
-            }
-            Err(denial) => Err(ToolError::Denied(denial)),
+        if self.prefers_built_in(access).await {
+            // No denial: the model loses nothing by it.
+            return Err(ToolError::Failed("not run: use search_files to search in files".into()));
         }
-    }
-
-    async fn ask(&self, tool: &str, subject: &str, denial: Denial) -> Result<(), ToolError> {
-        let Some(approver) = &self.approver else { return Err(ToolError::Denied(denial)) };
-        let notice = format!("Rune needs your approval for {tool}");
-        let (approved, ()) =
-            tokio::join!(approver.approve(tool, subject, &denial), self.hooks.notify(Level::Info, &notice));
-        if approved { Ok(()) } else { Err(ToolError::Denied(denial)) }
-    }
-
-    /// No denial: the model loses nothing by it.
-    fn prefer_built_in(&self, access: &Access) -> Result<(), ToolError> {
-        let Workbench { config, scope, .. } = &self.bench;
-        let can_search = || self.offers("search_files") && scope.check("search_files").is_ok();
-        match (config.force_builtin_tools, access) {
-            (Some(true), Access::Execute(line)) if can_search() && tools::is_bare_search(line) => {
-                Err(ToolError::Failed("not run: use search_files to search in files".into()))
-            }
+        match access.check(&self.current().sandbox) {
+            Err(denial) if !self.may_ask(access) => Err(ToolError::Denied(denial)),
             _ => Ok(()),
         }
     }
 
-    /// Paths and hosts are judged again where they are opened, which is the check that counts.
-    fn check(&self, access: &Access) -> Result<(), Denial> {
-        let sandbox = &self.bench.sandbox;
-        match access {
-            Access::Read(path) => sandbox.check_path(path, PathAccess::Read),
-            Access::Write(path) => sandbox.check_path(path, PathAccess::Write),
-            Access::Execute(line) => sandbox.check_line(line),
-            Access::Fetch(_) | Access::Outside { .. } | Access::Own(_) | Access::EndRun => Ok(()),
+    async fn prefers_built_in(&self, access: &Access) -> bool {
+        let Workbench { config, scope, .. } = &self.bench;
+        let can_search = self.offers("search_files") && scope.check("search_files").is_ok();
+        let is_search =
+            || can_search && matches!(access, Access::Execute(line) if tools::is_bare_search(line));
+        match (config.force_builtin_tools, &self.approver) {
+            (Some(forced), _) => forced && is_search(),
+            (None, Some(approver)) => is_search() && approver.prefers_built_in().await,
+            (None, None) => false,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod agent;
 mod compact;
 mod config;
+mod consent;
 mod conversation;
 mod delegate;
 mod embedding;
@@ -44,16 +45,17 @@ mod trace;
 mod verdict;
 
 pub use agent::{Agent, run};
+pub use config::lenient::nearest;
 pub use config::{AgentConfig, EmbeddingConfig, Traces};
 pub use config::{Attribution, ReviewConfig, Severity};
 pub use config::{Config, ConfigError, Layer, LogLevel, Mode, PolicyConfig, ProviderKind, Thinking};
 pub use config::{ConfigFile, CopilotConfig, Price};
+pub use consent::{Approval, Approver};
 pub use conversation::Conversation;
 pub use embedding::{ChatArchive, ChatEntry};
 pub use ending::Ending;
 pub use event::{Event, Observer};
-pub use frontend::Frontend;
-pub use gate::Approver;
+pub use frontend::{Frontend, Keeper};
 pub use git::{BranchDiff, FileDiff, OutputFile, Outputs, Snapshot};
 pub use http::{builder as http_client, describe as describe_http_error};
 pub use interrupt::{Interrupt, Signal};

@@ -21,6 +21,11 @@ const ATTENDED: &str = "A person reads along, and can answer when you end a repl
 const DELEGATED: &str = "Another agent gave you this task, and can't answer questions. A reply without tool \
 calls is your report to it, and all that it sees of your work.";
 
+const REFUSED: &str = "The sandbox refuses everything else. Don't try to get around it.";
+
+const CONFIRMED: &str = "For any other command, file or host, just make the call: the person is asked to \
+approve it. Don't try to get around a refusal.";
+
 const GIVE_UP: &str = "If you can't do the job, call give_up with the reason: any answer counts as success.";
 
 const STRUCTURED: &str =
@@ -84,7 +89,7 @@ fn default_prompt(gate: &Gate) -> String {
             ));
         }
         lines.push(format!("Network: {}", list(&policy.domains, "none")));
-        lines.push("The sandbox refuses everything else. Don't try to get around it.".into());
+        lines.push(if gate.confirms() { CONFIRMED } else { REFUSED }.into());
     }
     lines.join("\n")
 }

@@ -27,11 +27,13 @@ impl Run<'_> {
                 .for_each(|embedder| self.meter.account.spend(embedder.take_usage()));
             self.meter.check(&self.agent.gate.bench.config)?;
             self.compact(Trigger::Threshold).await?;
+            self.agent.hand_over_history();
             let reply = self.ask().await?;
             let (text, calls) = self.accept(reply)?;
             if calls.is_empty() {
                 return Ok(text);
             }
+            self.agent.hand_over_history();
             self.agent
                 .extensions
                 .search
@@ -108,7 +110,7 @@ impl Run<'_> {
     }
 
     /// A replay has no context to fill.
-    async fn compact(&mut self, trigger: Trigger) -> Result<bool, Stop> {
+    pub(crate) async fn compact(&mut self, trigger: Trigger) -> Result<bool, Stop> {
         let Agent { model, gate, history, .. } = &mut *self.agent;
         let Some(client) = model.client() else { return Ok(false) };
         let compactor =

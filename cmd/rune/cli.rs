@@ -63,6 +63,10 @@ pub(crate) enum Command {
     /// Open the repository in a tmux window that the agents in it can act on
     #[cfg(feature = "bridge")]
     Space(Box<crate::space::Args>),
+    /// List and export saved chats
+    #[cfg(feature = "repl")]
+    #[command(subcommand)]
+    Chats(crate::chats::Command),
     #[command(flatten)]
     Resource(resource::Script),
 }

@@ -34,7 +34,7 @@ pub(crate) fn layer(groups: &[&dyn Flags]) -> Result<Layer, ConfigError> {
 pub(crate) struct Place {
     /// Read settings from this file alone, and trust it
     #[arg(short, long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
     /// The folder to work in [default: the current one]
     #[arg(short = 'C', long, value_name = "DIR")]
     workspace: Option<String>,
@@ -299,10 +299,10 @@ impl Flags for PolicyFlags {
 pub(crate) struct OutputFlags {
     /// Print the result as one JSON object
     #[arg(long)]
-    json: bool,
+    pub(crate) json: bool,
     /// Print one JSON event a line; the last is the result
     #[arg(long, conflicts_with = "json")]
-    jsonl: bool,
+    pub(crate) jsonl: bool,
     /// Rune's own diagnostics: trace, debug, info, warn or error [default: error]
     #[arg(long, value_name = "LEVEL")]
     log_level: Option<String>,

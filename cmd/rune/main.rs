@@ -2,6 +2,8 @@
 
 mod action;
 mod batch;
+#[cfg(feature = "repl")]
+mod chats;
 mod cli;
 mod completions;
 mod console;
@@ -16,6 +18,8 @@ mod man;
 mod mcp;
 #[cfg(feature = "notes")]
 mod notes;
+#[cfg(feature = "repl")]
+mod repl;
 mod resource;
 mod review;
 mod run;
@@ -55,6 +59,8 @@ fn serve(cli: Cli) -> anyhow::Result<u8> {
 
 async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     Ok(match cli.command {
+        #[cfg(feature = "repl")]
+        None if cli.run.is_chat() => run::chat(cli.run).await,
         None => run::main(cli.run, &interrupt_on_signals()?).await,
         Some(Command::Review(args)) => review::main(*args, &interrupt_on_signals()?).await,
         Some(Command::Batch(args)) => batch::main(*args).await?,
@@ -72,6 +78,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Command::Completions(args)) => completions::main(&args)?,
         #[cfg(feature = "man")]
         Some(Command::Man(args)) => man::main(&args)?,
+        #[cfg(feature = "repl")]
+        Some(Command::Chats(command)) => attend(chats::main(command)).await?,
         Some(Command::Doctor(args)) => doctor::main(args).await?,
         Some(Command::Init(args)) => attend(init::main(*args)).await?,
         Some(Command::Login(args)) => attend(login::main(args)).await?,

@@ -1,9 +1,9 @@
-//! `rune` with no subcommand: one run in pipe mode.
+//! `rune` with no subcommand: one run in pipe mode, or on a terminal a chat.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use rune_agent::{Config, Interrupt, Stop};
+use rune_agent::{Config, ConfigError, Interrupt, Stop};
 use rune_ci::{Pipe, Prompt, Stdin};
 
 use crate::console;
@@ -14,6 +14,9 @@ use crate::flags::{ChangeFlags, GateFlags, LimitFlags, ModelFlags, OutputFlags, 
 pub(crate) struct Args {
     #[command(flatten)]
     input: InputFlags,
+    #[cfg(feature = "repl")]
+    #[command(flatten)]
+    chat: crate::repl::ChatFlags,
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
@@ -70,10 +73,30 @@ impl InputFlags {
     }
 }
 
+impl Args {
+    fn config(&self) -> Result<Config, ConfigError> {
+        self.place.load(&[&self.output, &self.policy, &self.gates, &self.changes, &self.limits, &self.model])
+    }
+
+    #[cfg(feature = "repl")]
+    pub(crate) fn is_chat(&self) -> bool {
+        let InputFlags { prompt, prompt_file, stdin, no_stdin, .. } = &self.input;
+        let has_input = prompt.is_some() || prompt_file.is_some() || *stdin || *no_stdin;
+        let wants_json = self.output.json || self.output.jsonl;
+        self.chat.are_given() || (io::stdin().is_terminal() && !has_input && !wants_json)
+    }
+}
+
+#[cfg(feature = "repl")]
+pub(crate) async fn chat(args: Args) -> u8 {
+    match args.config() {
+        Ok(config) => crate::repl::main(config, args.chat, args.input.image, args.place.config).await,
+        Err(error) => console::refuse(&error.into()),
+    }
+}
+
 pub(crate) async fn main(args: Args, interrupt: &Interrupt) -> u8 {
-    let config =
-        args.place.load(&[&args.output, &args.policy, &args.gates, &args.changes, &args.limits, &args.model]);
-    match (config, args.input.into_pipe()) {
+    match (args.config(), args.input.into_pipe()) {
         (Ok(config), Ok(pipe)) => pipe_mode(config, pipe, interrupt).await,
         (Err(error), _) => console::refuse(&error.into()),
         (Ok(config), Err(stop)) => console::reporter(&config).finish(rune_agent::Outcome::stopped(&stop)),

@@ -8,8 +8,9 @@ use crate::net::Domains;
 use crate::paths::{self, Level, Origin, Rules, resolve, resolve_with_links};
 use crate::toolchain::{self, Seed};
 use crate::warden::check_syscall_names;
-use crate::{Error, Policy, environment};
+use crate::{Error, Grant, Policy, environment};
 
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub(crate) workspace: PathBuf,
     pub(crate) rules: Rules,
@@ -20,7 +21,7 @@ pub(crate) struct Plan {
 }
 
 /// What a setting adds to the policy beyond the paths that it names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Extras {
     pub(crate) paths: Vec<(PathBuf, Level)>,
     /// Put first on `PATH`, if they are readable and not writable.
@@ -35,8 +36,7 @@ impl Plan {
     pub(crate) fn compile(policy: &Policy) -> Result<Self, Error> {
         check(policy).map_err(Error::Policy)?;
         let domains = Domains::new(&policy.domains).map_err(Error::Policy)?;
-        let commands = CommandRules::new(&policy.commands).map_err(Error::Policy)?;
-        let commands = if environment::bash().is_some() { commands } else { commands.for_plain_sh() };
+        let commands = command_rules(policy).map_err(Error::Policy)?;
         let workspace = resolve(&policy.workspace);
         let (extras, warnings) = toolchain::extras(policy);
         let mut plan = Self { workspace, rules: Rules::default(), commands, domains, extras, warnings };
@@ -47,6 +47,36 @@ impl Plan {
             plan.protect(policy);
         }
         Ok(plan)
+    }
+
+    /// The rules so far stay as they were compiled, whatever links have been made since.
+    pub(crate) fn widened(&self, policy: &mut Policy, grant: &Grant) -> Option<Self> {
+        let mut plan = self.clone();
+        match grant {
+            Grant::Command(entry) => {
+                policy.commands.push(entry.clone());
+                plan.commands = command_rules(policy).ok()?;
+            }
+            Grant::Domain(entry) => {
+                policy.domains.push(entry.clone());
+                plan.domains = Domains::new(&policy.domains).ok()?;
+            }
+            Grant::Read(path) | Grant::Write(path) => {
+                let is_closed =
+                    self.rules.rule(&resolve(path)).is_some_and(|rule| rule.level == Level::Closed);
+                if is_closed || !path.is_absolute() {
+                    return None;
+                } else if matches!(grant, Grant::Read(_)) {
+                    policy.read_paths.push(path.clone());
+                    plan.rules.add(path, Level::Read, Origin::Named);
+                } else {
+                    policy.write_paths.push(path.clone());
+                    plan.rules.add(path, Level::Write, Origin::Named);
+                    plan.protect(policy);
+                }
+            }
+        }
+        Some(plan)
     }
 
     fn add_standard_rules(&mut self) {
@@ -129,6 +159,11 @@ impl Plan {
         controls.chain(policy.protected_paths.iter().cloned()).for_each(|path| self.rules.protect(&path));
         self.rules.protect_absent();
     }
+}
+
+fn command_rules(policy: &Policy) -> Result<CommandRules, String> {
+    let commands = CommandRules::new(&policy.commands)?;
+    Ok(if environment::bash().is_some() { commands } else { commands.for_plain_sh() })
 }
 
 fn check(policy: &Policy) -> Result<(), String> {

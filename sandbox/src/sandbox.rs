@@ -16,8 +16,8 @@ use crate::plan::Plan;
 use crate::pool::{ABI_CEILING, Pool, Recipe, abi_ceiling};
 use crate::protocol::Job;
 use crate::{
-    Access, Command, Denial, Entry, Error, FileError, Finding, Finished, HostError, Policy, Report, Route,
-    Streams,
+    Access, Command, Denial, Entry, Error, FileError, Finding, Finished, Grant, HostError, Policy, Report,
+    Route, Streams,
 };
 
 /// Runs commands and opens files under one policy. Dropping it ends its processes and removes its scratch folder.
@@ -25,11 +25,11 @@ pub struct Sandbox {
     policy: Policy,
     plan: Arc<Plan>,
     egress: OnceLock<Arc<Egress>>,
-    /// Why a protected file could not be put back.
-    breach: OnceLock<String>,
+    /// Why a protected file could not be put back. A widened sandbox shares it.
+    breach: Arc<OnceLock<String>>,
     // Dropped in this order: processes end before their folder goes.
     pool: Pool,
-    scratch: OnceLock<Scratch>,
+    scratch: Arc<OnceLock<Scratch>>,
 }
 
 impl Sandbox {
@@ -47,6 +47,18 @@ impl Sandbox {
     fn with_plan(policy: Policy, plan: Arc<Plan>) -> Self {
         let (egress, breach, scratch) = Default::default();
         Self { policy, plan, egress, breach, pool: Pool::default(), scratch }
+    }
+
+    /// A sandbox that also allows `grant`, and has the same scratch folder. `None` if the entry is not valid,
+    /// or is a path that the policy closes.
+    pub fn widened(&self, grant: &Grant) -> Option<Self> {
+        let mut policy = self.policy.clone();
+        let plan = Arc::new(self.plan.widened(&mut policy, grant)?);
+        Some(Self {
+            breach: self.breach.clone(),
+            scratch: self.scratch.clone(),
+            ..Self::with_plan(policy, plan)
+        })
     }
 
     pub fn policy(&self) -> &Policy {
@@ -170,6 +182,11 @@ impl Sandbox {
     /// Replaces a file at once, keeping its mode, or makes it and its folders. Returns its real path.
     pub fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, FileError> {
         self.files().write(path, bytes)
+    }
+
+    /// Says in advance whether a URL's host is listed. Reaching it checks again.
+    pub fn check_url(&self, url: &Url) -> Result<(), Denial> {
+        self.egress().check_url(url)
     }
 
     /// Checks a URL's host against the allowed domains, resolves it once, and screens the addresses.

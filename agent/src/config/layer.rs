@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::tables::{FRONT_END_TABLES, Tables};
+use super::tables::{Tables, front_end_keys};
 use super::{Config, ConfigError, lenient};
 
 /// Other spellings, and the key that each stands for.
@@ -45,7 +45,7 @@ impl Layer {
             Value::Object(_) => layer.values = values,
             _ => return Err(layer.error("expected a table of settings")),
         }
-        for name in FRONT_END_TABLES {
+        for name in front_end_keys() {
             let table = layer.remove(name);
             layer.tables.extend(table.map(|table| (name.to_string(), table)));
         }
@@ -149,7 +149,7 @@ impl Layer {
     fn valid_keys(&self) -> Vec<String> {
         let template = Config::template();
         let keys = leaves(&template).into_iter().map(|(key, _)| key);
-        self.own_keys.iter().map(|key| key.to_string()).chain(keys).collect()
+        self.own_keys.iter().copied().chain(front_end_keys()).map(String::from).chain(keys).collect()
     }
 
     fn rename(&mut self, alias: &str, key: &str) -> Result<(), ConfigError> {

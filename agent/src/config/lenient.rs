@@ -48,7 +48,7 @@ fn key_advice(key: &str, at_top: bool, siblings: &[&str], others: &[String]) -> 
 }
 
 /// The candidate that `word` is most likely a slip for.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(64).collect::<String>().to_lowercase();
     let scored = candidates.into_iter().map(|candidate| {
         let lower = candidate.to_lowercase();

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::replace::{self, Ending};
 use super::{Access, Effect, Output, Tool, ToolError, Workbench};
+use crate::message::ToolCall;
 
 const MAX_PATCHED_BYTES: u64 = 16 << 20;
 /// How much of a file is read to learn its line ending.
@@ -38,10 +39,7 @@ impl Tool for WriteFile {
         bench
             .blocking(move |bench, _| {
                 let old = read_start(bench, &path, SAMPLE_BYTES).unwrap_or_default();
-                let bytes = match Ending::of_first_line(&old) {
-                    Some(Ending::Crlf) => Ending::Crlf.apply(&content),
-                    _ => content,
-                };
+                let bytes = ending_like(&old, content);
                 let report = format!("Wrote {} bytes to {}", bytes.len(), path.display());
                 write(bench, &path, bytes.as_bytes(), report)
             })
@@ -83,6 +81,40 @@ impl Tool for ApplyPatch {
                 write(bench, &args.path, &new, format!("Edited {} at line {line}", args.path.display()))
             })
             .await
+    }
+}
+
+/// The hunks that a call would change, if it is a write.
+pub(crate) fn preview(call: &ToolCall, bench: &Workbench) -> Option<String> {
+    let read = |path: &Path| read_start(bench, path, MAX_PATCHED_BYTES).unwrap_or_default();
+    let (old, new) = match call.name.as_str() {
+        WriteFile::NAME => {
+            let WriteArgs { path, content } = WriteFile::parse(call).ok()?;
+            let old = read(&path);
+            let new = ending_like(&old, content).into_bytes();
+            (old, new)
+        }
+        ApplyPatch::NAME => {
+            let PatchArgs { path, search, replace } = ApplyPatch::parse(call).ok()?;
+            let old = read(&path);
+            match replace::once(&old, &search, &replace, bench.secrets()) {
+                Ok((new, _)) => (old, new),
+                Err(problem) => return Some(format!("This edit will fail: {problem}")),
+            }
+        }
+        _ => return None,
+    };
+    // As text, or one NUL byte would hide it all.
+    let mut options = git2::DiffOptions::new();
+    let mut patch = git2::Patch::from_buffers(&old, None, &new, None, Some(options.force_text(true))).ok()?;
+    let text = String::from_utf8_lossy(&patch.to_buf().ok()?).into_owned();
+    Some(text.find("\n@@").map_or("", |start| &text[start + 1..]).into())
+}
+
+fn ending_like(old: &[u8], content: String) -> String {
+    match Ending::of_first_line(old) {
+        Some(Ending::Crlf) => Ending::Crlf.apply(&content),
+        _ => content,
     }
 }
 

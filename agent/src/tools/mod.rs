@@ -16,7 +16,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 
 use futures_util::future::BoxFuture;
-use rune_sandbox::{Denial, FileError};
+use rune_sandbox::{Access as PathAccess, Denial, FileError, Sandbox};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -24,6 +24,7 @@ use serde_json::{Value, json};
 
 pub(crate) use bare_search::is_bare_search;
 pub(crate) use bench::Workbench;
+pub(crate) use edit::preview;
 pub use json::JsonTool;
 pub use walk::workspace_files;
 
@@ -87,6 +88,17 @@ impl Access {
             Self::Read(path) | Self::Write(path) => path.display().to_string(),
             Self::Execute(text) | Self::Fetch(text) | Self::Own(text) => text.clone(),
             Self::Outside { .. } | Self::EndRun => String::new(),
+        }
+    }
+
+    /// Paths and hosts are judged again where they are opened, which is the check that counts.
+    pub(crate) fn check(&self, sandbox: &Sandbox) -> Result<(), Denial> {
+        match self {
+            Self::Read(path) => sandbox.check_path(path, PathAccess::Read),
+            Self::Write(path) => sandbox.check_path(path, PathAccess::Write),
+            Self::Execute(line) => sandbox.check_line(line),
+            Self::Fetch(url) => url.parse().map_or(Ok(()), |url| sandbox.check_url(&url)),
+            Self::Outside { .. } | Self::Own(_) | Self::EndRun => Ok(()),
         }
     }
 

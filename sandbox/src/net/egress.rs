@@ -50,6 +50,18 @@ impl Egress {
         Ok(if direct { Route::Direct(vec![address]) } else { Route::Upstream })
     }
 
+    /// All of the check that needs no look-up.
+    pub(crate) fn check_url(&self, url: &Url) -> Result<(), Denial> {
+        self.check(|domains| match (url.host(), url.port_or_known_default(), url.scheme()) {
+            (Some(host), Some(port), "http" | "https") => match host {
+                Host::Domain(name) => domains.check_name(name, port),
+                Host::Ipv4(address) => domains.check_address((address, port).into()),
+                Host::Ipv6(address) => domains.check_address((address.to_canonical(), port).into()),
+            },
+            _ => Ok(()),
+        })
+    }
+
     pub(super) fn upstream(&self, url: &Url) -> Option<Intercept> {
         self.upstream.intercept(&url.origin().ascii_serialization().parse().ok()?)
     }

@@ -13,6 +13,7 @@ const MAX_ENTRIES: usize = 100_000;
 const BOOKKEEPING: &[&str] = &["_remote.repositories", "resolver-status.properties", ".lastUpdated"];
 
 /// Something to put in the scratch folder, at a path relative to it.
+#[derive(Clone)]
 pub(crate) enum Seed {
     /// The first `folders` levels of `source` become real folders, and what lies in them becomes links.
     Mirror {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rune_agent::Approver;
-use rune_sandbox::Denial;
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -63,13 +62,13 @@ impl Drop for Asked<'_> {
 
 #[async_trait]
 impl Approver for Admins {
-    async fn approve(&self, tool: &str, subject: &str, _: &Denial) -> bool {
+    async fn approve(&self, call: &rune_agent::Approval) -> bool {
         let notes = &*self.notes;
         let (true, Ok(id)) = (notes.hub.has_anyone_who_may(Action::Approve), random_token()) else {
             return false;
         };
         let (answer, answered) = oneshot::channel();
-        let detail = notes.assistants.redact(&format!("{tool}: {subject}"));
+        let detail = notes.assistants.redact(&format!("{}: {}", call.tool, call.subject));
         let approval = Approval { id: id.clone(), note_id: self.note.clone(), detail };
         let mut asked = Asked { notes, id, approved: false };
         {

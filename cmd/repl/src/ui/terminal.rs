@@ -1,0 +1,111 @@
+//! The terminal itself: its modes, its size, its keys and its signals.
+
+use std::io::{self, BufRead, Write};
+
+use crossterm::event::{self, Event, KeyEventKind};
+use crossterm::terminal;
+use nix::sys::signal::{Signal as Kill, kill};
+use nix::unistd::Pid;
+use rune_agent::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Notice, Post};
+
+const PASTE_ON: &str = "\x1b[?2004h";
+const PASTE_OFF: &str = "\x1b[?2004l";
+
+/// Puts the terminal right when it is dropped, so also after a panic.
+pub(super) struct Terminal {
+    out: Box<dyn Write>,
+    is_raw: bool,
+}
+
+impl Terminal {
+    pub(super) fn open(out: Box<dyn Write>, is_rich: bool, post: &Post) -> io::Result<Self> {
+        forward_signals(post)?;
+        let mut terminal = Self { out, is_raw: false };
+        if is_rich {
+            terminal.enter()?;
+        }
+        let post = post.clone();
+        std::thread::Builder::new().spawn(move || {
+            // An error is a terminal that has gone, which ends the chat as the end of input does.
+            let _ = if is_rich { read_keys(&post) } else { read_lines(&post) };
+            post.send(Notice::Closed);
+        })?;
+        Ok(terminal)
+    }
+
+    /// A terminal that reports no size gets the usual one.
+    pub(super) fn size() -> (usize, usize) {
+        let size = terminal::window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
+        size.map_or((80, 24), |size| (usize::from(size.columns).max(2), size.rows.into()))
+    }
+
+    /// A terminal that has gone sends SIGHUP, and ends its input.
+    pub(super) fn write(&mut self, text: &str) {
+        let _ = self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush());
+    }
+
+    /// Returns once the shell has brought Rune back.
+    pub(super) fn suspend(&mut self) {
+        self.leave();
+        let _ = kill(Pid::from_raw(0), Kill::SIGTSTP);
+        let _ = self.enter();
+    }
+
+    fn enter(&mut self) -> io::Result<()> {
+        terminal::enable_raw_mode()?;
+        self.is_raw = true;
+        self.write(PASTE_ON);
+        Ok(())
+    }
+
+    fn leave(&mut self) {
+        if std::mem::take(&mut self.is_raw) {
+            self.write(PASTE_OFF);
+            let _ = terminal::disable_raw_mode();
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+fn forward_signals(post: &Post) -> io::Result<()> {
+    for (kind, meaning) in [
+        (SignalKind::interrupt(), Signal::Interrupt),
+        (SignalKind::terminate(), Signal::Terminate),
+        (SignalKind::hangup(), Signal::Terminate),
+        (SignalKind::quit(), Signal::Terminate),
+    ] {
+        let (mut signals, post) = (signal(kind)?, post.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                post.send(Notice::Signal(meaning));
+            }
+        });
+    }
+    Ok(())
+}
+
+fn read_keys(post: &Post) -> io::Result<()> {
+    loop {
+        match event::read()? {
+            Event::Key(key) if key.kind != KeyEventKind::Release => post.send(Notice::Key(key)),
+            Event::Paste(text) => post.send(Notice::Paste(text)),
+            Event::Resize(..) => post.send(Notice::Resized),
+            _ => {}
+        }
+    }
+}
+
+fn read_lines(post: &Post) -> io::Result<()> {
+    for line in io::stdin().lock().split(b'\n') {
+        post.send(Notice::Typed(String::from_utf8_lossy(&line?).trim_end_matches('\r').into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! One more entry for one of the policy's lists.
+
+use std::path::PathBuf;
+
+use crate::{Denial, DenialKind};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Command(String),
+    Domain(String),
+    Read(PathBuf),
+    Write(PathBuf),
+}
+
+impl Denial {
+    /// The entry that its `fix` names, unless that is no entry or is `*`.
+    pub fn grant(&self) -> Option<Grant> {
+        match (self.kind, self.fix.split_once(' ')?) {
+            (DenialKind::Command, ("--allow-command", word)) => {
+                let quoted = word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+                let entry = quoted.map_or(word.into(), |inner| inner.replace(r"'\''", "'"));
+                (entry != "*").then_some(Grant::Command(entry))
+            }
+            (DenialKind::Network, ("--allow-domain", host)) => {
+                (!host.contains('*')).then(|| Grant::Domain(host.into()))
+            }
+            (DenialKind::Path, ("--mount-ro", path)) => Some(Grant::Read(path.into())),
+            (DenialKind::Path, ("--mount-rw", path)) => Some(Grant::Write(path.into())),
+            _ => None,
+        }
+    }
+}
