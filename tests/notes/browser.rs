@@ -14,7 +14,7 @@ fn signed_in<'a>(chromium: &'a Chromium, site: &Site, name: &str, path: &str) ->
     browser
 }
 
-fn editing<'a>(chromium: &'a Chromium, site: &Site, name: &str) -> Browser<'a> {
+pub fn editing<'a>(chromium: &'a Chromium, site: &Site, name: &str) -> Browser<'a> {
     let browser = signed_in(chromium, site, name, "/edit/team/plan.md");
     browser.sees("#save-state", "Saved");
     browser

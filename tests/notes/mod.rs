@@ -11,6 +11,7 @@ mod jobs;
 mod line;
 mod live;
 mod login;
+mod panels;
 mod rendering;
 mod roles;
 mod saving;

@@ -82,8 +82,11 @@ impl Server {
         let serving = async {
             tokio::join!(
                 http::serve(self.listener, notes.clone()),
-                find_models(notes),
-                crate::schedule::keep_time(notes),
+                async {
+                    // A job that was missed runs at once, and needs its model.
+                    find_models(notes).await;
+                    crate::schedule::keep_time(notes).await;
+                },
                 async {
                     #[cfg(feature = "line")]
                     crate::line::attend(notes).await;

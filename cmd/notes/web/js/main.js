@@ -6,6 +6,7 @@ import { startChat } from "./chat/chat.js";
 import { startAssistantSettings } from "./chat/settings.js";
 import { startDrafts } from "./file/drafts.js";
 import { startWorkspace } from "./file/workspace.js";
+import { startJobs } from "./jobs/panel.js";
 import { startLayout } from "./layout.js";
 import { startPresence } from "./presence.js";
 import { startSearch } from "./search.js";
@@ -32,6 +33,7 @@ async function start() {
   startChat();
   startAssistantSettings();
   startApprovals();
+  startJobs();
   startStream();
 
   addEventListener("popstate", followAddress);

@@ -1,7 +1,9 @@
 // Every menu of the editor. A new panel is a function that calls `dialog`, and a line in one of these lists.
 
+import { showArchives } from "./chat/archives.js";
 import { archiveChat, editInstructions, setGoal } from "./chat/settings.js";
 import { deleteFile, downloadFile, renameFile } from "./file/actions.js";
+import { showJobs } from "./jobs/panel.js";
 import { deleteNotebook, editNotebook } from "./notebooks.js";
 import { remember } from "./storage.js";
 import { dialog } from "./ui/dialog.js";
@@ -35,7 +37,9 @@ export const fileMenu = () => [
 export const assistantMenu = () => [
   { label: "Work towards a goal…", run: setGoal },
   { label: "Instructions…", run: editInstructions },
+  { label: "Scheduled jobs…", run: showJobs },
   { label: "Archive this chat…", run: archiveChat },
+  { label: "Archived chats…", run: showArchives },
 ];
 
 function chooseTheme() {
