@@ -5,17 +5,22 @@ mod browse;
 mod browser;
 mod client;
 mod files;
+mod github;
 mod goal;
 mod jobs;
 #[cfg(feature = "line")]
 mod line;
 mod live;
 mod login;
+mod mcp;
+mod oauth;
 mod panels;
 mod rendering;
 mod roles;
 mod saving;
+mod signon;
 mod storage;
+mod tokens;
 mod webdriver;
 
 use std::fs::{self, File};

@@ -14,6 +14,10 @@ fn routes() -> Vec<(usize, &'static str, &'static str, Value)> {
     vec![
         (STRANGER, "GET", "/api/auth/config", Value::Null),
         (GUEST, "GET", "/api/me", Value::Null),
+        (GUEST, "GET", "/api/tokens", Value::Null),
+        (GUEST, "POST", "/api/tokens", json!({"name": "laptop"})),
+        (GUEST, "DELETE", "/api/tokens/none", Value::Null),
+        (GUEST, "POST", "/mcp", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})),
         (GUEST, "GET", "/api/events?note_id=team", Value::Null),
         (GUEST, "GET", "/api/notes", Value::Null),
         (GUEST, "GET", PLAN, Value::Null),
@@ -59,6 +63,7 @@ fn every_route_holds_for_every_role() {
     publish(&site.team("text"));
     bench.write(on_disk(&bench, "team/archives/1.jsonl"), "");
     let clients = [site.stranger(), site.login("gus"), site.login("uli"), site.login("ann")];
+    let clients = clients.map(|client| client.with("Content-Type", "application/json"));
     for (lowest, method, path, body) in routes() {
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let status = |client: &Client| client.open(method, path, body.len(), &body).0;
@@ -67,11 +72,57 @@ fn every_route_holds_for_every_role() {
             let expected: &[u16] = match role {
                 STRANGER if lowest > role => &[401],
                 _ if lowest > role => &[403],
+                _ if path == "/api/tokens/none" => &[404],
                 // A lower role has used the name up, and no approval is open.
                 _ if role > lowest || path == "/api/approval" => &[200, 404, 409],
                 _ => &[200],
             };
             assert!(foreign == 403 && expected.contains(&own), "{method} {path} as {role}: {own}, {foreign}");
+        }
+    }
+}
+
+/// In an order that leaves each what it needs.
+fn tools() -> Vec<(usize, &'static str, Value)> {
+    let file = |name: &str| json!({"note_id": "team", "filename": name, "content": "a", "public": true});
+    vec![
+        (GUEST, "list_notebooks", json!({})),
+        (GUEST, "list_note_files", json!({"note_id": "team"})),
+        (GUEST, "read_note_file", file("plan.md")),
+        (GUEST, "search_notes", json!({"query": "a"})),
+        (USER, "write_note_file", file("new.md")),
+        (
+            USER,
+            "rename_note_file",
+            json!({"note_id": "team", "old_filename": "new.md", "new_filename": "b.md"}),
+        ),
+        (USER, "delete_note_file", file("b.md")),
+        (ADMIN, "create_notebook", json!({"name": "other"})),
+        (ADMIN, "rename_notebook", json!({"note_id": "other", "new_name": "third"})),
+        (ADMIN, "delete_notebook", json!({"note_id": "third"})),
+        (ADMIN, "set_note_visibility", json!({"note_id": "team", "public": true})),
+        (ADMIN, "set_file_visibility", file("plan.md")),
+    ]
+}
+
+#[test]
+fn every_mcp_tool_holds_for_every_role_and_credential() {
+    let bench = Bench::new();
+    let site = Site::start(&bench, "");
+    publish(&site.team("text"));
+    for (role, name) in [(GUEST, "gus"), (USER, "uli"), (ADMIN, "ann")] {
+        let cookie = site.login(name);
+        let bearers =
+            [format!("{name}:pw-{name}"), tokens::make(&cookie)].map(|text| mcp::bearer(&site, &text));
+        for client in bearers.iter().chain([&cookie]) {
+            let allowed: Value = tools().iter().filter(|tool| tool.0 <= role).map(|tool| tool.1).collect();
+            assert_eq!(each(&mcp::ask(client, "tools/list", json!({}))["tools"], "name"), allowed);
+            for (lowest, tool, arguments) in tools() {
+                match mcp::use_tool(client, tool, arguments) {
+                    Ok(_) => assert!(lowest <= role, "{tool} as {name}"),
+                    Err(why) => assert!(lowest > role && why.contains(" may "), "{tool} as {name}: {why}"),
+                }
+            }
         }
     }
 }

@@ -51,6 +51,8 @@ fn the_first_versions_database_opens_whole() {
     opens_whole(&mut bench);
     let jobs = &Site::start(&bench, "").login("ann").get("/api/notes/crew/jobs").ok()["jobs"];
     assert_eq!(json!([each(jobs, "name"), each(jobs, "status")]), json!([["Digest"], ["succeeded"]]));
+    let site = Site::start(&bench, "");
+    assert!(mcp::use_tool(&mcp::bearer(&site, "rune_pat_sample"), "list_notebooks", json!({})).is_ok());
 }
 
 #[test]

@@ -1,4 +1,4 @@
--- A dump of a chat.db that Rune wrote at schema version 1.
+-- A dump of a chat.db that Rune wrote at schema version 1. A token was added, whose text is `rune_pat_sample`.
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;
 CREATE TABLE conversations (note_id TEXT PRIMARY KEY, history TEXT NOT NULL);
@@ -28,6 +28,10 @@ CREATE TABLE sessions (id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at INTEG
 INSERT INTO "sessions" VALUES('team','team',1798231591,'ann',1,'two','📓');
 INSERT INTO "sessions" VALUES('empty','empty',1798231591,'ann',0,NULL,NULL);
 CREATE INDEX line_events_by_age ON line_events (received_at);
+CREATE TABLE tokens (
+             digest TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, login TEXT NOT NULL, role TEXT NOT NULL,
+             session TEXT NOT NULL, created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, used_at INTEGER);
+INSERT INTO "tokens" VALUES('llFYW6Gr9ff6tpdJcVFHKOKz','local:uli','laptop','uli','user','{"caller":{"login":"uli","role":"user","avatar_url":null},"proof":"password","seal":"mPoKn5ks1vzCzwNbdmySe_2q"}',1798231591,4102444800,NULL);
 CREATE INDEX messages_of_note ON messages (note_id, id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('messages',2);

@@ -28,6 +28,8 @@ pub(crate) enum Error {
     Unreadable(String),
     #[error("{0}")]
     TooMany(&'static str),
+    #[error("can't sign in with {name}: {cause}")]
+    Provider { name: String, cause: String },
     #[error("can't use the notes folder: {0}")]
     Disk(#[from] io::Error),
     #[error("can't use chat.db: {0}")]

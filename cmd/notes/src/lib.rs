@@ -11,6 +11,7 @@ mod http;
 #[cfg(feature = "line")]
 mod line;
 mod live;
+mod mcp;
 mod merge;
 mod names;
 mod outbound;

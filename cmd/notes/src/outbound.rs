@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use reqwest::{Client, RequestBuilder};
 use rune_agent::{describe_http_error, http_client};
 use serde::de::DeserializeOwned;
@@ -17,6 +17,7 @@ pub(crate) type Failure = String;
 
 pub(crate) struct Answer {
     pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
     pub(crate) body: Vec<u8>,
     /// The URL, without the parts that may hold a credential.
     from: String,
@@ -39,7 +40,7 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Answer, Failure> {
         }
         body.extend(chunk);
     }
-    Ok(Answer { status: response.status(), body, from })
+    Ok(Answer { status: response.status(), headers: response.headers().clone(), body, from })
 }
 
 impl Answer {

@@ -4,7 +4,8 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use rune_agent::{Config, ConfigError, Secret, Thinking};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+
+use crate::auth::{GithubSettings, OauthSettings, Origin};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -13,6 +14,7 @@ pub(crate) struct Settings {
     pub(crate) bind: IpAddr,
     /// Whether a reverse proxy gives the address of each client, in `X-Forwarded-For`.
     pub(crate) behind_proxy: bool,
+    pub(crate) public_url: Option<Origin>,
     /// A comma list of the models that a notebook may use. The first is the default.
     pub(crate) model: String,
     pub(crate) thinking: Option<Thinking>,
@@ -21,14 +23,14 @@ pub(crate) struct Settings {
     title: String,
     desc: String,
     pub(crate) local: LocalLogins,
-    github: Option<IgnoredAny>,
-    oauth: Option<IgnoredAny>,
+    pub(crate) github: Option<GithubSettings>,
+    pub(crate) oauth: Vec<OauthSettings>,
     #[cfg(feature = "line")]
     pub(crate) line: Vec<crate::line::BotSettings>,
     #[cfg(not(feature = "line"))]
     #[serde(rename = "line")]
     _line: serde::de::IgnoredAny,
-    mcp_lenient_legacy_clients: Option<bool>,
+    pub(crate) mcp_lenient_legacy_clients: bool,
 }
 
 /// Each entry is `name:password`, or `name:` and an argon2 hash.
@@ -52,6 +54,7 @@ impl Default for Settings {
             port: 9527,
             bind: Ipv4Addr::LOCALHOST.into(),
             behind_proxy: false,
+            public_url: None,
             model: String::new(),
             thinking: None,
             agent_skills: false,
@@ -60,28 +63,19 @@ impl Default for Settings {
             desc: String::new(),
             local: LocalLogins::default(),
             github: None,
-            oauth: None,
+            oauth: Vec::new(),
             #[cfg(feature = "line")]
             line: Vec::new(),
             #[cfg(not(feature = "line"))]
             _line: serde::de::IgnoredAny,
-            mcp_lenient_legacy_clients: None,
+            mcp_lenient_legacy_clients: true,
         }
     }
 }
 
 impl Settings {
     pub(crate) fn read(config: &mut Config) -> Result<Self, ConfigError> {
-        let settings: Self = config.table("notes")?;
-        let unsupported = [
-            ("github", settings.github.is_some()),
-            ("oauth", settings.oauth.is_some()),
-            ("mcp_lenient_legacy_clients", settings.mcp_lenient_legacy_clients.is_some()),
-        ];
-        for (key, _) in unsupported.iter().filter(|(_, is_set)| *is_set) {
-            config.warn(format!("`notes.{key}` has no effect in this version"));
-        }
-        Ok(settings)
+        config.table("notes")
     }
 
     pub(crate) fn site(&self) -> Site {

@@ -2,7 +2,9 @@
 
 mod local;
 mod sessions;
+mod signon;
 mod throttle;
+mod tokens;
 
 use std::sync::Mutex;
 
@@ -13,6 +15,7 @@ use ring::rand::SystemRandom;
 
 pub use local::hash_password;
 pub(crate) use sessions::{Proof, SESSION_SECS, Session};
+pub(crate) use signon::{ATTEMPT_SECS, Arrival, Callback, GithubSettings, OauthSettings, Origin};
 
 use crate::error::{Error, Result};
 use crate::lock;
@@ -21,8 +24,11 @@ use crate::settings::Settings;
 
 pub(crate) struct Auth {
     pub(crate) local: local::Accounts,
+    pub(crate) sign_on: signon::SignOn,
     pub(crate) throttle: throttle::Throttle,
     pub(crate) behind_proxy: bool,
+    pub(crate) public_url: Option<Origin>,
+    bearer_turn: tokio::sync::Mutex<()>,
     /// The digest of the admin link's token, until it is used.
     link: Mutex<Option<String>>,
 }
@@ -32,6 +38,9 @@ impl Auth {
         let local = local::Accounts::new(&settings.local)?;
         Ok(Self {
             local,
+            sign_on: signon::SignOn::new(settings)?,
+            public_url: settings.public_url.clone(),
+            bearer_turn: tokio::sync::Mutex::default(),
             behind_proxy: settings.behind_proxy,
             throttle: throttle::Throttle::default(),
             link: Mutex::default(),
@@ -40,7 +49,7 @@ impl Auth {
 
     /// With no login configured, a printed link is the way in.
     pub(crate) fn uses_link(&self) -> bool {
-        self.local.is_empty()
+        self.local.is_empty() && self.sign_on.is_empty()
     }
 
     pub(crate) fn issue_link(&self) -> Result<Option<String>> {

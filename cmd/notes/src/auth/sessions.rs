@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::signon::Admission;
 use super::{Auth, digest, random_token};
 use crate::error::{Error, Result};
 use crate::now;
@@ -21,11 +22,24 @@ pub(crate) const SESSION_SECS: i64 = 24 * 3600;
 pub(crate) enum Proof {
     Password,
     Link,
+    SignOn(Admission),
+}
+
+impl Proof {
+    /// Names the account, apart from those of the same login elsewhere.
+    pub(super) fn account(&self, caller: &Caller) -> String {
+        match self {
+            Self::Password => format!("local:{}", caller.login),
+            Self::Link => "link".into(),
+            Self::SignOn(admission) => admission.account(),
+        }
+    }
 }
 
 #[derive(Clone)]
 pub(crate) struct Session {
     pub(crate) caller: Caller,
+    pub(crate) proof: Proof,
     pub(crate) digest: String,
     pub(crate) expires_at: i64,
 }
@@ -43,8 +57,21 @@ impl Auth {
         let credential = match proof {
             Proof::Password => self.local.credential(&caller.login)?,
             Proof::Link => self.uses_link().then(String::new)?,
+            Proof::SignOn(admission) => self.sign_on.credential(admission)?,
         };
         Some(digest(format!("{token} {credential}").as_bytes()))
+    }
+
+    /// What the database keeps for a session's token, or an access token.
+    pub(super) fn store(&self, token: &str, caller: Caller, proof: Proof) -> Result<String> {
+        Ok(serde_json::to_string(&Stored { seal: self.seal(token, &caller, &proof), caller, proof })?)
+    }
+
+    /// `None` if the seal no longer holds.
+    pub(super) fn restore(&self, token: &str, stored: &str) -> Result<Option<(Caller, Proof)>> {
+        let Stored { caller, proof, seal } = serde_json::from_str(stored)?;
+        let holds = seal.is_some() && seal == self.seal(token, &caller, &proof);
+        Ok(holds.then_some((caller, proof)))
     }
 }
 
@@ -66,21 +93,16 @@ impl Notes {
     /// Gives the token for the cookie.
     pub(crate) fn start_session(&self, caller: Caller, proof: Proof) -> Result<String> {
         let token = random_token()?;
-        let stored = Stored { seal: self.auth.seal(&token, &caller, &proof), caller, proof };
-        self.db.add_login(
-            &digest(token.as_bytes()),
-            &serde_json::to_string(&stored)?,
-            now() + SESSION_SECS,
-        )?;
+        let stored = self.auth.store(&token, caller, proof)?;
+        self.db.add_login(&digest(token.as_bytes()), &stored, now() + SESSION_SECS)?;
         Ok(token)
     }
 
     pub(crate) fn session(&self, token: &str) -> Result<Option<Session>> {
         let digest = digest(token.as_bytes());
         let Some((stored, expires_at)) = self.db.login(&digest)? else { return Ok(None) };
-        let Stored { caller, proof, seal } = serde_json::from_str(&stored)?;
-        let holds = seal.is_some() && seal == self.auth.seal(token, &caller, &proof);
-        Ok(holds.then_some(Session { caller, digest, expires_at }))
+        let restored = self.auth.restore(token, &stored)?;
+        Ok(restored.map(|(caller, proof)| Session { caller, proof, digest, expires_at }))
     }
 
     pub(crate) fn end_session(&self, session: &Session) -> Result<()> {

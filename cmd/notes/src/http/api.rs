@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::call::{Call, LARGE_BODY, Route, SMALL_BODY};
 use super::reply::ok;
-use super::{browse, chat, cron};
+use super::{browse, chat, cron, tokens};
 use crate::error::{Error, Result, within};
 use crate::names::{FileName, NoteName};
 use crate::render;
@@ -31,6 +31,9 @@ pub(super) fn routes() -> Router<Arc<Notes>> {
     let heavy = |route| Route { lane: Lane::Heavy, ..route };
     let table = [
         ("/api/me", route(Method::GET, Browse, |call| ok(&call.caller))),
+        ("/api/tokens", route(Method::GET, Browse, tokens::list)),
+        ("/api/tokens", route(Method::POST, Browse, tokens::make)),
+        ("/api/tokens/{id}", route(Method::DELETE, Browse, tokens::revoke)),
         ("/api/notes", route(Method::GET, Browse, list)),
         ("/api/notes", route(Method::POST, Manage, create_notebook)),
         ("/api/notes/{note}", route(Method::PATCH, Manage, change_notebook)),

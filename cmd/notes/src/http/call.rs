@@ -13,7 +13,7 @@ use axum::routing::{MethodFilter, MethodRouter, on};
 use cookie::Cookie;
 use serde::de::DeserializeOwned;
 
-use crate::auth::Session;
+use crate::auth::{Proof, Session};
 use crate::error::{Error, Result, within};
 use crate::names::{FileName, NoteName};
 use crate::roles::{Action, Caller};
@@ -29,6 +29,7 @@ const BODY_WAIT: Duration = Duration::from_secs(60);
 pub(super) struct Call {
     pub(super) notes: Arc<Notes>,
     pub(super) caller: Caller,
+    pub(super) proof: Proof,
     path: HashMap<String, String>,
     uri: Uri,
     body: Bytes,
@@ -45,6 +46,10 @@ impl Call {
 
     pub(super) fn file(&self) -> Result<FileName> {
         self.segment("file").to_owned().try_into()
+    }
+
+    pub(super) fn id(&self) -> &str {
+        self.path.get("id").map_or("", String::as_str)
     }
 
     pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
@@ -71,19 +76,23 @@ impl Route {
         let Self { method, action, lane, body_limit, handler } = self;
         on(method, move |State(notes): State<Arc<Notes>>, request: Request| async move {
             let (mut parts, body) = request.into_parts();
-            let caller = require_session(&notes, &parts.headers, action).await?.caller;
+            let Session { caller, proof, .. } = require_session(&notes, &parts.headers, action).await?;
             let (path, body) = (path(&mut parts).await?, read_body(body, body_limit).await?);
-            let call = Call { notes: notes.clone(), caller, path, uri: parts.uri, body };
+            let call = Call { notes: notes.clone(), caller, proof, path, uri: parts.uri, body };
             notes.work(lane, move |_| handler(&call)).await
         })
     }
 }
 
-pub(super) async fn session(notes: &Arc<Notes>, headers: &HeaderMap) -> Result<Option<Session>> {
+pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines =
         headers.get_all(header::COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-    let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == SESSION_COOKIE);
-    let Some(token) = cookie.map(|cookie| cookie.value().to_owned()) else { return Ok(None) };
+    let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name);
+    cookie.map(|cookie| cookie.value().to_owned())
+}
+
+pub(super) async fn session(notes: &Arc<Notes>, headers: &HeaderMap) -> Result<Option<Session>> {
+    let Some(token) = cookie(headers, SESSION_COOKIE) else { return Ok(None) };
     notes.work(Lane::Store, move |notes| notes.session(&token)).await
 }
 

@@ -5,6 +5,7 @@ use axum::http::{HeaderMap, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::mcp;
 use crate::error::Error;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -17,7 +18,8 @@ pub(super) async fn protect(request: Request, next: Next) -> Response {
     let mut response = if is_page || is_from_this_site(request.headers()) {
         next.run(request).await
     } else {
-        Error::Forbidden("requests from other sites are refused".into()).into_response()
+        let error = Error::Forbidden("requests from other sites are refused".into());
+        if path == mcp::PATH { mcp::refusal(error) } else { error.into_response() }
     };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, HeaderName, Uri, header};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use cookie::{Cookie, SameSite};
+use cookie::{Cookie, CookieBuilder, SameSite};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -44,8 +44,8 @@ async fn methods(State(notes): State<Arc<Notes>>) -> Result<Response> {
     let Notes { auth, site, .. } = &*notes;
     ok(json!({
         "local": !auth.local.is_empty(),
-        "github": false,
-        "oauth": [],
+        "github": auth.sign_on.has_github(),
+        "oauth": auth.sign_on.oauth_buttons(),
         "link": auth.uses_link(),
         "title": site.title,
         "desc": site.desc,
@@ -88,7 +88,7 @@ async fn logout(State(notes): State<Arc<Notes>>, headers: HeaderMap) -> Result<R
     if let Some(session) = call::session(&notes, &headers).await? {
         notes.work(Lane::Store, move |notes| notes.end_session(&session)).await?;
     }
-    Ok((cookies(&headers, "", "", 0), Redirect::to("/")).into_response())
+    Ok((cookies(&notes, &headers, "", "", 0), Redirect::to("/")).into_response())
 }
 
 /// Every way in ends here.
@@ -99,18 +99,32 @@ pub(super) async fn sign_in(
     proof: Proof,
 ) -> Result<Cookies> {
     let token = notes.work(Lane::Store, move |notes| notes.start_session(caller, proof)).await?;
-    Ok(cookies(headers, &token, &digest(token.as_bytes()), SESSION_SECS))
+    Ok(cookies(notes, headers, &token, &digest(token.as_bytes()), SESSION_SECS))
 }
 
-fn cookies(headers: &HeaderMap, token: &str, hint: &str, seconds: i64) -> Cookies {
-    let is_https = guard::text(headers, "x-forwarded-proto") == Some("https")
-        || guard::text(headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
+fn cookies(notes: &Notes, headers: &HeaderMap, token: &str, hint: &str, seconds: i64) -> Cookies {
     AppendHeaders([(SESSION_COOKIE, token), (HINT_COOKIE, hint)].map(|(name, value)| {
-        let cookie = Cookie::build((name, value)).path("/").same_site(SameSite::Lax).secure(is_https);
-        let cookie =
-            cookie.http_only(name == SESSION_COOKIE).max_age(cookie::time::Duration::seconds(seconds));
-        (header::SET_COOKIE, cookie.to_string())
+        let cookie = cookie(notes, headers, name.into(), value, seconds);
+        (header::SET_COOKIE, cookie.path("/").http_only(name == SESSION_COOKIE).to_string())
     }))
+}
+
+pub(super) fn cookie<'a>(
+    notes: &Notes,
+    headers: &HeaderMap,
+    name: String,
+    value: &'a str,
+    seconds: i64,
+) -> CookieBuilder<'a> {
+    let cookie = Cookie::build((name, value)).same_site(SameSite::Lax).secure(is_https(notes, headers));
+    cookie.max_age(cookie::time::Duration::seconds(seconds))
+}
+
+pub(super) fn is_https(notes: &Notes, headers: &HeaderMap) -> bool {
+    let origin = guard::text(headers, "origin").or(notes.auth.public_url.as_ref().map(|origin| &*origin.0));
+    // Each proxy may add its own scheme, after the browser's.
+    guard::text(headers, "x-forwarded-proto").is_some_and(|schemes| schemes.starts_with("https"))
+        || origin.is_some_and(|origin| origin.starts_with("https://"))
 }
 
 /// Anyone can write `X-Forwarded-For`, so it counts only where the settings say that a proxy adds to it.

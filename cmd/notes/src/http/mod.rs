@@ -11,8 +11,11 @@ mod guard;
 #[cfg(feature = "line")]
 mod line;
 mod login;
+mod mcp;
 mod pages;
 mod reply;
+mod signon;
+mod tokens;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -50,6 +53,8 @@ fn router(notes: Arc<Notes>) -> Router {
         .merge(api::routes())
         .merge(events::routes())
         .merge(login::routes())
+        .merge(signon::routes())
+        .merge(mcp::routes())
         .merge(pages::routes())
         .merge(assets::routes(&notes.site))
         .fallback(async || Error::NotFound("route"))

@@ -1,7 +1,7 @@
 //! Replies as `{ok, ...}`, and the status of each error.
 
 use axum::Json;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::json;
@@ -34,6 +34,7 @@ impl Error {
             Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unreadable(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Provider { .. } => StatusCode::BAD_GATEWAY,
             Self::Disk(_) | Self::Database(_) | Self::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
@@ -46,8 +47,17 @@ impl Error {
         tracing::error!("{self}");
         match self {
             Self::Disk(error) => format!("can't use the notes folder: {}", error.kind()),
+            Self::Provider { name, .. } => {
+                format!(
+                    "{name} is down, or did not confirm this sign-in. Try again; the server's log says more"
+                )
+            }
             _ => "the server failed; its log says why".into(),
         }
+    }
+
+    pub(super) fn retry_after(&self) -> Option<[(HeaderName, &'static str); 1]> {
+        matches!(self, Self::TooMany(_)).then_some([(header::RETRY_AFTER, "60")])
     }
 }
 
@@ -57,10 +67,6 @@ impl IntoResponse for Error {
         if let Self::Conflict(conflict) = &self {
             body["conflict"] = json!(conflict);
         }
-        let mut response = (self.status(), Json(body)).into_response();
-        if let Self::TooMany(_) = self {
-            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("60"));
-        }
-        response
+        (self.status(), self.retry_after(), Json(body)).into_response()
     }
 }

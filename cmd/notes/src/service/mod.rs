@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 
 use rune_agent::Config;
 
-pub(crate) use files::{Author, Draft};
+pub(crate) use files::{Author, Draft, FileChange};
 pub(crate) use folders::Folder;
 pub(crate) use notebooks::NoteChange;
 pub(crate) use public::{Address, Form};
@@ -51,6 +51,8 @@ pub(crate) struct Notes {
     pub(crate) scheduler: Scheduler,
     #[cfg(feature = "line")]
     pub(crate) bots: crate::line::Bots,
+    /// Whether `/mcp` serves a client whatever its `Accept` header says.
+    pub(crate) mcp_is_lenient: bool,
     disk: Disk,
     workers: Workers,
     rooms: Mutex<HashMap<NoteName, Arc<Room>>>,
@@ -89,6 +91,7 @@ impl Notes {
             scheduler: Scheduler::default(),
             #[cfg(feature = "line")]
             bots,
+            mcp_is_lenient: settings.mcp_lenient_legacy_clients,
             disk,
             workers: Workers::new(),
             rooms: Mutex::default(),

@@ -40,6 +40,9 @@ fn first(connection: &Connection) -> rusqlite::Result<()> {
              skipped INTEGER NOT NULL DEFAULT 0);
          CREATE TABLE line_events (bot TEXT NOT NULL, id TEXT NOT NULL, received_at INTEGER NOT NULL, PRIMARY KEY (bot, id));
          CREATE INDEX line_events_by_age ON line_events (received_at);
+         CREATE TABLE tokens (
+             digest TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, login TEXT NOT NULL, role TEXT NOT NULL,
+             session TEXT NOT NULL, created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, used_at INTEGER);
          CREATE INDEX messages_of_note ON messages (note_id, id);",
     )?;
     // The original has these, some or all, by its age.
