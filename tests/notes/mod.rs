@@ -15,6 +15,7 @@ mod login;
 mod mcp;
 mod oauth;
 mod panels;
+mod peers;
 mod rendering;
 mod roles;
 mod saving;

@@ -13,17 +13,19 @@ function destination() {
 }
 
 async function offerLogins() {
-  /** @type {{local: boolean, github: boolean, link: boolean, oauth: {name: string, display_name?: string}[]}} */
+  /** @type {{local: boolean, github: boolean, link: boolean, oauth: {name: string, display_name?: string, icon?: string}[]}} */
   const config = await api("GET", "/api/auth/config");
-  const providers = config.oauth.map(({ name, display_name }) => [
+  const providers = config.oauth.map(({ name, display_name, icon }) => [
     display_name || name,
     url`/auth/oauth/${name}`,
+    // The content security policy would refuse a picture from another site.
+    icon && !/[/:]/.test(icon) ? `${icon} ` : "",
   ]);
-  if (config.github) providers.unshift(["GitHub", "/auth/github"]);
+  if (config.github) providers.unshift(["GitHub", "/auth/github", ""]);
   const list = element("providers", HTMLElement);
-  for (const [name, path] of providers) {
+  for (const [name, path, icon] of providers) {
     list.append(
-      h("a", { class: "button", href: path + url`?next=${destination()}` }, `Sign in with ${name}`),
+      h("a", { class: "button", href: path + url`?next=${destination()}` }, `${icon}Sign in with ${name}`),
     );
   }
   list.hidden = providers.length === 0;

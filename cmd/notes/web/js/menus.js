@@ -6,6 +6,7 @@ import { deleteFile, downloadFile, renameFile } from "./file/actions.js";
 import { showJobs } from "./jobs/panel.js";
 import { deleteNotebook, editNotebook } from "./notebooks.js";
 import { remember } from "./storage.js";
+import { showTokens } from "./tokens.js";
 import { dialog } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 import { showShortcuts } from "./ui/keys.js";
@@ -16,6 +17,7 @@ import { showShortcuts } from "./ui/keys.js";
 export const accountMenu = () => [
   { label: "Appearance…", run: chooseTheme },
   { label: "Keyboard shortcuts…", run: showShortcuts },
+  { label: "Access tokens…", run: showTokens },
   { label: "Public notebooks", run: () => location.assign("/notes/") },
   { label: "Sign out", run: () => location.assign("/auth/logout") },
 ];
