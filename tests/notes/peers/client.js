@@ -15,7 +15,8 @@ for (const mode of ["legacy", "auto"]) {
   const client = await connect(process.env.TOKEN, mode);
   const call = (name, input) => client.callTool({ name, arguments: input });
   assert.equal(client.getServerVersion().name, "rune-notes");
-  assert.equal((await client.listTools()).tools.length, 12);
+  const { tools } = await client.listTools();
+  assert.equal(tools.filter((tool) => tool.inputSchema.properties).length, 12);
 
   const file = { note_id: `Büro ${mode}`, filename: "a.md" };
   await call("create_notebook", { name: file.note_id });

@@ -94,7 +94,9 @@ macro_rules! text_in_schemas {
 
 text_in_schemas!(NoteName: "A notebook's name, which is its id", FileName: "A bare name, such as plan.md");
 
+// Some providers refuse an object's schema that has no `properties`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("properties" = {}))]
 struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]

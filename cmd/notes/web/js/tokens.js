@@ -48,7 +48,7 @@ function row({ id, name, login, role, expires_at, used_at }, refresh) {
       submit: () => api("DELETE", url`/api/tokens/${id}`).then(refresh),
     });
   const use = used_at ? `Used ${day(used_at)}` : "Never used";
-  const facts = [`${login}, as ${role}`, `${use} · expires ${day(expires_at)}`];
+  const facts = [`${login}, as ${role}`, use, `Expires ${day(expires_at)}`];
   return h(
     "li",
     {},
