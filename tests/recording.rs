@@ -46,6 +46,7 @@ fn a_bad_recording_is_refused_before_any_tool_runs() {
     let b = Bench::new();
     let cases = [
         (String::new(), "not a recording"),
+        (r#"{"text":"no header"}"#.into(), "first line is {\"rune_recording\":1}"),
         (SAMPLE.replace("recording\":1", "recording\":2"), "format 2"),
         (SAMPLE[..SAMPLE.len() - 20].into(), "line 3"),
         (SAMPLE.replace("\"calls\":[]", "\"cals\":[]"), "`calls`"),

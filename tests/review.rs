@@ -166,3 +166,13 @@ fn a_branch_cannot_instruct_its_own_review() {
     review(&b, &[]).exits(0);
     assert!(model.last().said_by("system")[0].contains("WAVE-3"));
 }
+
+#[test]
+fn settings_for_other_runs_start_no_server_and_empty_no_patch() {
+    let mut b = branch(&[("new.py", "x\n")]);
+    let _model = b.model([answer(&[])]);
+    b.write("fix.patch", "kept");
+    b.config("patch = 'fix.patch'\n[mcp_servers.s]\ncommand = 'touch'\nargs = ['started']\nrequired = true");
+    review(&b, &[]).exits(0);
+    assert!(!b.exists("started") && b.read("fix.patch") == "kept");
+}

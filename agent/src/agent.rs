@@ -27,6 +27,7 @@ use crate::verdict::{self, Answer, Judge, Schema, Verdict};
 /// One task from start to end, in a conversation of its own.
 pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Interrupt) -> Outcome {
     let events = frontend.events(&config);
+    config.slips().into_iter().for_each(|slip| events.warn(slip));
     let traced = Trace::is_wanted(&config).then(|| config.clone());
     let converse = |config| async {
         match Agent::with_events(config, events.clone(), frontend) {

@@ -155,7 +155,8 @@ impl Gate {
             if !matches!(name.as_str(), "*" | "give_up")
                 && !known().any(|tool| tool == name || mcp::covers(name, tool))
             {
-                let nearest = lenient::nearest(name, known()).unwrap_or_default();
+                let meant = known().find(|tool| scope::names(name, tool));
+                let nearest = meant.or_else(|| lenient::nearest(name, known())).unwrap_or_default();
                 self.bench.events.warn(format!(
                     "`allowed_tools` names `{name}`, which is no tool here; the nearest is `{nearest}`"
                 ));

@@ -108,10 +108,9 @@ impl Replay {
         }
         let numbered = (1..).zip(text.trim_start_matches('\u{feff}').lines());
         let mut lines = numbered.filter(|(_, line)| !line.trim().is_empty());
-        let header: Header = lines
-            .next()
-            .and_then(|(number, line)| parse(number, line).ok())
-            .ok_or("it is not a recording; make one with --record")?;
+        let header: Header = lines.next().and_then(|(number, line)| parse(number, line).ok()).ok_or(
+            r#"it is not a recording, whose first line is {"rune_recording":1}; make one with --record"#,
+        )?;
         if header.rune_recording != VERSION {
             return Err(format!(
                 "it has format {}, and this Rune reads {VERSION}; upgrade Rune",

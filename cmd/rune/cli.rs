@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
-use crate::{batch, completions, demo, doctor, init, login, resource, review, run, sandbox, trace};
+use crate::{batch, completions, demo, doctor, init, login, resource, review, run, sandbox, slips, trace};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -83,6 +83,7 @@ impl Cli {
         if args.get(1).is_some_and(|first| first == "--rune-mcp") {
             args.splice(1..2, ["mcp".into(), "terminal".into()]);
         }
-        Self::try_parse_from(args)
+        slips::check_prompt(&args)?;
+        Self::try_parse_from(&args).map_err(|error| slips::explain(error, &args))
     }
 }

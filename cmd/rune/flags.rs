@@ -91,7 +91,7 @@ pub(crate) struct ModelFlags {
     /// Load these skills, as +NAME in the prompt does
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     skills: Vec<String>,
-    /// Look for skills here first [default: ./skills]
+    /// Look for skills here first; starts at the workspace [default: skills]
     #[arg(long, value_name = "DIR")]
     skills_dir: Option<String>,
     /// Write a trace of the run in this folder [default: .rune/traces]

@@ -24,6 +24,7 @@ mod resource;
 mod review;
 mod run;
 mod sandbox;
+mod slips;
 #[cfg(feature = "bridge")]
 mod space;
 mod trace;

@@ -15,12 +15,13 @@ pub(crate) enum Script {
     Check,
     /// Concourse: write a version's answer into a folder
     In {
+        /// Where the files go
         #[arg(default_value = "/tmp/rune-in")]
         dir: PathBuf,
     },
     /// Concourse: run a prompt on the inputs in a folder, and version the answer
     Out {
-        /// [default: an empty folder]
+        /// The folder that holds the step's inputs [default: an empty one]
         dir: Option<PathBuf>,
     },
 }

@@ -19,6 +19,7 @@ fn a_mistake_names_its_key_and_place() {
         (json!({}), json!({"encryption_key": "x"}), ["params: ", "encryption_key", "`source`"]),
         (json!({}), json!({"prompt": "x", "prompt_file": "y"}), ["params: ", "prompt_file", "not both"]),
         (json!({}), json!({"max_version_bytes": 0}), ["params: ", "max_version_bytes", "from 1"]),
+        (json!({}), json!({"prompt": "x", "review": {"fail_on": "high"}}), ["params: ", "`review`", "task"]),
         (json!({}), Value::Null, ["params: ", "`prompt`", "needs"]),
         (json!([]), json!({}), ["source: ", "expected", "table"]),
         (json!({}), json!({"prompt": "x"}), ["no API key", "`source.api_key`", "`base_url`"]),

@@ -8,6 +8,10 @@ use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_json::{Number, Value};
 
+/// On the scale of [`likeness`].
+const ALIKE: f64 = 1.2;
+const CLEARLY_NEARER: f64 = 0.1;
+
 pub(crate) fn parse<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     parse_among(value, Vec::new)
 }
@@ -41,21 +45,31 @@ fn key_advice(key: &str, at_top: bool, siblings: &[&str], others: &[String]) -> 
         Some(other) if other == key => format!("the nearest valid one is `{key}`, at the top level"),
         Some(other) => format!("the nearest valid one is `{other}`"),
         None => {
-            let top_level = others.filter(|other| at_top && !other.contains('.'));
-            advice(key, &siblings.iter().copied().chain(top_level).collect::<Vec<_>>())
+            let (nested, top_level): (Vec<_>, Vec<_>) =
+                others.filter(|_| at_top).partition(|other| other.contains('.'));
+            let here: Vec<_> = siblings.iter().copied().chain(top_level).collect();
+            // A flag's name, such as `allow_command`, is often like a key inside a table.
+            let score = |other: &str| likeness(key, other.rsplit('.').next().unwrap_or(other));
+            let to_beat = here.iter().map(|other| score(other)).fold(0.0, f64::max) + CLEARLY_NEARER;
+            let inside = nested.into_iter().max_by(|a, b| score(a).total_cmp(&score(b)));
+            inside
+                .filter(|other| score(other) > to_beat)
+                .map_or_else(|| advice(key, &here), |other| advice(key, &[other]))
         }
     }
 }
 
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(64).collect::<String>().to_lowercase();
-    let scored = candidates.into_iter().map(|candidate| {
-        let lower = candidate.to_lowercase();
-        let spelling = strsim::normalized_damerau_levenshtein(&word, &lower);
-        (spelling + strsim::jaro_winkler(&word, &lower), candidate)
-    });
+    let scored = candidates.into_iter().map(|candidate| (likeness(word, candidate), candidate));
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// From 0 to 2.
+fn likeness(word: &str, candidate: &str) -> f64 {
+    let (word, candidate) =
+        (word.chars().take(64).collect::<String>().to_lowercase(), candidate.to_lowercase());
+    strsim::normalized_damerau_levenshtein(&word, &candidate) + strsim::jaro_winkler(&word, &candidate)
 }
 
 fn advice(word: &str, known: &[&str]) -> String {
@@ -92,7 +106,10 @@ impl de::Error for Problem {
     }
 
     fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
-        Self::Other(format!("`{word}` is not one of {}; {}", known.join(", "), advice(word, known)))
+        let message = format!("`{word}` is not one of {}", known.join(", "));
+        // The whole list is there, and a far-fetched guess would only mislead.
+        let is_slip = known.iter().any(|candidate| likeness(word, candidate) >= ALIKE);
+        Self::Other(if is_slip { format!("{message}; {}", advice(word, known)) } else { message })
     }
 
     // The value itself stays out of the message: it may be a key in the wrong place.

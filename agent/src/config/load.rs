@@ -62,7 +62,10 @@ impl Config {
     }
 
     /// For a run that judges the workspace: undoes its own file's choice of the model and of what it is told.
+    /// Such a run gets no MCP tools, so no server is started in the checkout for it.
     pub fn unsteer(&mut self) {
+        self.mcp.clear();
+        self.mcp_servers.clear();
         let Some(own) = self.origins.trusted.take().map(std::sync::Arc::unwrap_or_clone) else { return };
         (self.model, self.models, self.thinking) = (own.model, own.models, own.thinking);
         (self.system_prompt, self.append_system_prompt) = (own.system_prompt, own.append_system_prompt);

@@ -15,6 +15,7 @@ mod load;
 pub(crate) mod mcp;
 mod policy;
 mod provider;
+mod slips;
 mod tables;
 mod trust;
 
@@ -287,6 +288,7 @@ impl Config {
         if self.max_cost_usd < 0.0 {
             return Err("`max_cost_usd` can't be negative".into());
         }
+        self.check_command_names()?;
         self.check_mcp_servers()?;
         self.check_extensions()
     }

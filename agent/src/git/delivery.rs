@@ -121,7 +121,11 @@ fn finish(
         let rendered = patch::render(&changes, patch::Style::ToApply);
         *patch = rendered.map_err(|error| Stop::Failed(format!("can't make the patch: {error}")))?;
     }
-    if config.commit && outcome.exit_code == 0 && !changes.list.is_empty() {
+    let commits = config.commit && outcome.exit_code == 0;
+    if config.worktree && !commits && !wants_patch(config) && !changes.list.is_empty() {
+        events.warn("the worktree is removed, and this run's changes with it; --patch FILE keeps them");
+    }
+    if commits && !changes.list.is_empty() {
         let committed = commit::commit(&changes, config, outcome, |warning| events.warn(warning));
         committed.map_err(|error| Stop::Failed(format!("can't commit: {error}")))?;
     }

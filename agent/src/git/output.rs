@@ -24,6 +24,9 @@ impl OutputFile {
     }
 
     fn settle(path: &Path, config: &Config) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Err(io::Error::other("`-` doesn't stand for stdout here; name a file"));
+        }
         let policy = config.sandbox_policy();
         let granted =
             policy.write_paths.iter().chain(&policy.home).filter_map(|path| path.canonicalize().ok());

@@ -102,6 +102,9 @@ impl Direct {
             _ if error.said().contains(WORKSPACE_HEADER) => {
                 error.advising("Set `anthropic_workspace_id` (RUNE_ANTHROPIC_WORKSPACE_ID)")
             }
+            _ if self.endpoint.base.path() == "/" && error.message.contains("HTTP 404") => {
+                error.advising("`base_url` includes the API's version, such as /v1")
+            }
             _ => error,
         }
     }

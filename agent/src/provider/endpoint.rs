@@ -127,6 +127,12 @@ impl Endpoint {
         let is_custom = custom.is_some();
         let usual = parse_url("base_url", kind.default_url())?;
         let mut base = custom.unwrap_or_else(|| usual.clone());
+        // Azure's portal and many servers' docs give the whole address of a request.
+        if let Some(path) =
+            base.path().trim_end_matches('/').strip_suffix("/chat/completions").map(String::from)
+        {
+            base.set_path(&path);
+        }
         // The makers' own SDKs take a bare host, and Google gives out the address of its imitation of OpenAI.
         let path = base.path().trim_end_matches('/');
         if owner == Some(kind) && (path.is_empty() || path == "/v1beta/openai") {

@@ -12,7 +12,7 @@ const MAX_ENTRIES: usize = 10_000;
 /// Every folder that holds a skill, in order of precedence. What is amiss goes to `warn`.
 pub(crate) fn folders(config: &Config, warn: impl Fn(String)) -> Vec<PathBuf> {
     if let Some(named) = config.skills_dir.as_deref().filter(|path| is_a_slip(path, config)) {
-        warn(format!("`skills_dir` is {}, which is no folder", named.display()));
+        warn(format!("`skills_dir` is {}, which is no folder", config.resolve(named).display()));
     }
     let is_bare = |path: &&PathBuf| path.iter().count() == 1;
     for name in config.skills.iter().flatten().filter(is_bare).filter(|path| is_a_slip(path, config)) {

@@ -24,6 +24,10 @@ impl Results {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_file() => Err(Stop::Usage(
                 format!("{} exists already; pass --resume to go on with it, or remove it", path.display()),
             )),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(Stop::Usage(format!(
+                "{} is not a regular file; --jsonl also prints each result on stdout",
+                path.display()
+            ))),
             Err(error) => Err(Stop::Usage(format!("can't write {}: {error}", path.display()))),
         }
     }

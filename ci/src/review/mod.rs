@@ -46,6 +46,8 @@ pub async fn review(
     let mut review = Review { outcome: Outcome::blank(), summary: String::new(), findings: Vec::new() };
     config.unsteer();
     config.output_schema = Some(SCHEMA.into());
+    // A file's `patch` is for other runs, and would be emptied.
+    config.patch = None;
     let reports = match Reports::prepare(&config) {
         Ok(reports) => reports,
         Err(stop) => {

@@ -73,6 +73,13 @@ impl Settings {
         if let Some(key) = SOURCE_KEYS.iter().find(|key| !params[key].is_null()) {
             return Err(ConfigError(format!("params: `{key}` belongs in `source`, which every step sees")));
         }
+        // Passed over, `review.fail_on` would be a gate that never fails.
+        if let Some((name, _)) =
+            [("source", &source), ("params", &params)].iter().find(|(_, keys)| !keys["review"].is_null())
+        {
+            let advice = "run that in a task, or give the put an `output_schema` and a `fail_if`";
+            return Err(ConfigError(format!("{name}: `review` is only for `rune review`; {advice}")));
+        }
         let source_key = source["api_key"].as_str().map(Secret::new);
         let (mut source, mut lower) = place("source", source)?;
         let (params, mut upper) = place("params", params)?;
