@@ -83,10 +83,13 @@ impl Running {
         Run { code, out: out.join().unwrap(), err: err.join().unwrap(), peak_mb }
     }
 
+    /// Without the pages of the executable, which in an unoptimised build alone come near the tests' limits.
     fn peak_mb(&self) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-        Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
+        let kb = |name: &str| -> Option<u64> {
+            status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+        };
+        Some(kb("VmHWM:")?.saturating_sub(kb("RssFile:")?).div_ceil(1024))
     }
 }
 
