@@ -15,6 +15,7 @@ mod file_tools;
 mod gates;
 mod hooks;
 mod input;
+mod manual;
 mod mcp_client;
 #[cfg(feature = "notes")]
 mod notes;
