@@ -32,7 +32,9 @@ fn the_configuration_page_lists_every_key_and_no_other() {
     let first_cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
     let listed: BTreeSet<String> =
         first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect();
-    let real = keys_of(&serde_json::to_value(rune_agent::Config::default()).unwrap(), "");
+    let mut real = keys_of(&serde_json::to_value(rune_agent::Config::default()).unwrap(), "");
+    // An empty one is left out.
+    real.insert("mcp".into());
     assert_eq!(real.difference(&listed).collect::<Vec<_>>(), [""; 0], "keys that the page lacks");
     assert_eq!(listed.difference(&real).collect::<Vec<_>>(), [""; 0], "keys that don't exist");
 }
