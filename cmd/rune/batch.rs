@@ -9,7 +9,7 @@ use rune_ci::Prompt;
 use rune_ci::batch::{Batch, Items, Merge, Shard, Terminal};
 
 use crate::console;
-use crate::flags::{ChangeFlags, GateFlags, LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
+use crate::flags::{OutputFlags, Place, RunFlags};
 
 const AFTER_HELP: &str = "\
 The items share --token-budget and --max-cost-usd; other limits are each item's own. --patch, --output-dir, \
@@ -29,19 +29,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     work: WorkFlags,
     #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-    #[command(flatten)]
-    gates: GateFlags,
-    #[command(flatten)]
-    changes: ChangeFlags,
-    #[command(flatten)]
-    limits: LimitFlags,
-    #[command(flatten)]
-    model: ModelFlags,
-    #[command(flatten)]
-    place: Place,
+    settings: RunFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -114,8 +102,8 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<u8> {
 }
 
 async fn run(args: Args, interrupt: &Interrupt) -> u8 {
-    let Args { work, output, policy, gates, changes, limits, model, place, .. } = args;
-    let config = match place.load(&[&output, &policy, &gates, &changes, &limits, &model]) {
+    let Args { work, settings, .. } = args;
+    let config = match settings.load() {
         Ok(config) => config,
         Err(error) => return console::refuse(&error.into()),
     };

@@ -49,6 +49,32 @@ impl Place {
     }
 }
 
+/// All the settings of a run, which a batch shares.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct RunFlags {
+    #[command(flatten)]
+    pub(crate) output: OutputFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
+    gates: GateFlags,
+    #[command(flatten)]
+    changes: ChangeFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    pub(crate) place: Place,
+}
+
+impl RunFlags {
+    pub(crate) fn load(&self) -> Result<Config, ConfigError> {
+        self.place.load(&[&self.output, &self.policy, &self.gates, &self.changes, &self.limits, &self.model])
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub(crate) struct ModelFlags {

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use rune_agent::{Config, ConfigError, Interrupt, Stop};
+use rune_agent::{Config, Interrupt, Stop};
 use rune_ci::{Pipe, Prompt, Stdin};
 
 use crate::console;
-use crate::flags::{ChangeFlags, GateFlags, LimitFlags, ModelFlags, OutputFlags, Place, PolicyFlags};
+use crate::flags::RunFlags;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,19 +18,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     chat: crate::repl::ChatFlags,
     #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-    #[command(flatten)]
-    gates: GateFlags,
-    #[command(flatten)]
-    changes: ChangeFlags,
-    #[command(flatten)]
-    limits: LimitFlags,
-    #[command(flatten)]
-    model: ModelFlags,
-    #[command(flatten)]
-    place: Place,
+    settings: RunFlags,
 }
 
 #[derive(clap::Args)]
@@ -73,30 +61,28 @@ impl InputFlags {
     }
 }
 
+#[cfg(feature = "repl")]
 impl Args {
-    fn config(&self) -> Result<Config, ConfigError> {
-        self.place.load(&[&self.output, &self.policy, &self.gates, &self.changes, &self.limits, &self.model])
-    }
-
-    #[cfg(feature = "repl")]
     pub(crate) fn is_chat(&self) -> bool {
         let InputFlags { prompt, prompt_file, stdin, no_stdin, .. } = &self.input;
         let has_input = prompt.is_some() || prompt_file.is_some() || *stdin || *no_stdin;
-        let wants_json = self.output.json || self.output.jsonl;
+        let wants_json = self.settings.output.json || self.settings.output.jsonl;
         self.chat.are_given() || (io::stdin().is_terminal() && !has_input && !wants_json)
     }
 }
 
 #[cfg(feature = "repl")]
 pub(crate) async fn chat(args: Args) -> u8 {
-    match args.config() {
-        Ok(config) => crate::repl::main(config, args.chat, args.input.image, args.place.config).await,
+    match args.settings.load() {
+        Ok(config) => {
+            crate::repl::main(config, args.chat, args.input.image, args.settings.place.config).await
+        }
         Err(error) => console::refuse(&error.into()),
     }
 }
 
 pub(crate) async fn main(args: Args, interrupt: &Interrupt) -> u8 {
-    match (args.config(), args.input.into_pipe()) {
+    match (args.settings.load(), args.input.into_pipe()) {
         (Ok(config), Ok(pipe)) => pipe_mode(config, pipe, interrupt).await,
         (Err(error), _) => console::refuse(&error.into()),
         (Ok(config), Err(stop)) => console::reporter(&config).finish(rune_agent::Outcome::stopped(&stop)),
