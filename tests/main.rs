@@ -12,6 +12,7 @@ mod execute;
 mod extending;
 mod fetch;
 mod file_tools;
+mod front_ends;
 mod gates;
 mod hooks;
 mod input;
