@@ -51,7 +51,7 @@ fn there_is_a_man_page_for_rune_and_for_each_subcommand() {
     assert!(b.rune(&["man", "share/man1/rune.1"]).exits(1).err.contains("can't write the man pages"));
 }
 
-#[cfg(feature = "man")]
+#[cfg(all(feature = "man", feature = "notes"))]
 pub(crate) mod release {
     use super::*;
 
@@ -65,7 +65,11 @@ pub(crate) mod release {
         output(b, "chmod +x full slim");
         let mut command = b.program(in_project("scripts/release"));
         command.args(["--full", "full", "--slim", "slim", "--out", "dist"]).args(flags);
-        command.env("SOURCE_DATE_EPOCH", "1000000000");
+        // The crates' licences come from cargo's own copies, with no download.
+        let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
+        let home = std::env::var("CARGO_HOME").unwrap_or_else(|_| std::env::var("HOME").unwrap() + "/.cargo");
+        command.env("PATH", format!("{}:{}", text(toolchain), b.env["PATH"])).env("CARGO_HOME", home);
+        command.env("CARGO_NET_OFFLINE", "true").env("SOURCE_DATE_EPOCH", "1000000000");
         Running::start(command).finish()
     }
 
@@ -79,6 +83,10 @@ pub(crate) mod release {
                 format!("dist/{name}-{VERSION}-{}-unknown-linux-gnu.tar.gz", std::env::consts::ARCH);
             output(&b, &format!("mkdir {name}; tar -xzf {archive} -C {name}; {name}/rune --version"));
             assert!(b.read(format!("{name}/rune")).contains(build));
+            let notices = b.read(format!("{name}/THIRD-PARTY"));
+            assert!(
+                ["libgit2/COPYING", "==== tokio", "Docker/LICENSE"].iter().all(|part| notices.contains(part))
+            );
             for file in [
                 "LICENSE",
                 "man/rune.1",

@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// The server starts itself with this, to draw code, formulas and diagrams
     #[arg(long, exclusive = true, hide = true)]
     draw: bool,
+    /// For the release archives
+    #[arg(long, exclusive = true, hide = true)]
+    grammar_licences: bool,
     #[command(flatten)]
     place: Place,
 }
@@ -34,6 +37,10 @@ pub(crate) async fn main(
 ) -> anyhow::Result<u8> {
     if args.draw {
         rune_notes::draw_pieces(io::stdin().lock(), io::stdout().lock())?;
+        return Ok(0);
+    }
+    if args.grammar_licences {
+        io::stdout().write_all(rune_notes::grammar_licences().as_bytes())?;
         return Ok(0);
     }
     // Ctrl-C must still end a read of stdin.

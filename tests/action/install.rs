@@ -114,7 +114,7 @@ fn without_a_usable_release_the_actions_own_source_is_built() {
     assert!(install(&b, &absent, json!({"version": "7.7.7"})).exits(1).run.out.contains("no usable release"));
 }
 
-#[cfg(feature = "man")]
+#[cfg(all(feature = "man", feature = "notes"))]
 #[test]
 fn what_the_release_script_packs_is_what_the_action_installs() {
     let b = Bench::new();

@@ -28,7 +28,7 @@ mod zone;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use auth::hash_password;
-pub use render::draw_pieces;
+pub use render::{draw_pieces, grammar_licences};
 pub use server::{Listen, Server};
 
 /// A request that panics must not take the later ones with it.

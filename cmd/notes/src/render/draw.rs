@@ -36,6 +36,16 @@ pub(super) enum Kind {
     Diagram,
 }
 
+/// In Markdown. The grammars for highlighting are other people's work.
+pub fn grammar_licences() -> String {
+    let mut text = String::new();
+    two_face::acknowledgement::listing()
+        .for_syntaxes()
+        .iter()
+        .for_each(|licence| licence.write_md(&mut text));
+    text
+}
+
 /// Answers each line of `pieces` with a line of JSON: its HTML, or null. Limits the calling process for good.
 pub fn draw_pieces(pieces: impl BufRead, mut answers: impl Write) -> io::Result<()> {
     for (resource, limit) in [

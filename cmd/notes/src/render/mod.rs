@@ -7,7 +7,7 @@ mod markdown;
 mod pages;
 mod sanitise;
 
-pub use draw::draw_pieces;
+pub use draw::{draw_pieces, grammar_licences};
 pub(crate) use markdown::markdown;
 pub(crate) use pages::{error_page, file_page, index_page, notebook_page};
 
