@@ -110,6 +110,7 @@ fn each_kind_of_entry_matches_its_own_claim() {
     for (index, (expected, claims)) in cases.iter().enumerate() {
         assert_eq!(role(&site.sign_on(START, &index.to_string())), *expected, "{claims}");
     }
+    assert!(!log(&bench).contains("bo@example.com"), "{}", log(&bench));
     let query = Trip::start(&site.stranger(), START).query;
     assert_eq!([&query["scope"], &query["tenant"]], ["openid profile email", "one"]);
     assert_eq!(

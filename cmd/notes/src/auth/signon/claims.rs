@@ -67,7 +67,10 @@ impl Claims {
         let is_verified = self.0.get("email_verified").is_some_and(|flag| flag == true || flag == "true");
         let email = self.text("email").filter(|_| is_verified);
 
-        let mut facts = vec![Fact::Login(name.clone().unwrap_or_else(|| id.clone())), Fact::Id(id.clone())];
+        // An entry with an `@` is an address, so the log must not offer such a login as one that would match.
+        let own_name = Some(name.clone().unwrap_or_else(|| id.clone()))
+            .filter(|name| settings.login_claim.is_some() || !name.contains('@'));
+        let mut facts: Vec<_> = own_name.map(Fact::Login).into_iter().chain([Fact::Id(id.clone())]).collect();
         facts.extend(email.as_ref().map(|email| Fact::Email(email.to_ascii_lowercase())));
         let groups = self.list(settings.groups_claim.as_deref().unwrap_or("groups"));
         facts.extend(groups.into_iter().map(Fact::Group));

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
 use super::attempt::Attempt;
-use super::settings::TokenAuth;
+use super::settings::{TokenAuth, is_same_site};
 use crate::names::url_segment;
 use crate::outbound::{self, Failure};
 
@@ -40,7 +40,7 @@ pub(super) struct Tokens {
 impl Server {
     /// True also where no issuer is known.
     pub(super) fn is_issuer(&self, named: &str) -> bool {
-        self.issuer.as_ref().is_none_or(|issuer| issuer.trim_end_matches('/') == named.trim_end_matches('/'))
+        self.issuer.as_ref().is_none_or(|issuer| is_same_site(issuer, named))
     }
 }
 

@@ -116,6 +116,9 @@ impl Github {
             let mut url = self.api.below(&["user", "memberships", "orgs"]);
             url.set_query(Some(&format!("state={ACTIVE}&per_page=100&page={page}")));
             let answer = get(url, token).await?;
+            if answer.headers.contains_key("x-github-sso") {
+                tracing::error!("GitHub hid organisations for which the account has no SAML session");
+            }
             let active = answer.json::<Vec<OrgMembership>>()?.into_iter().filter(|org| org.state == ACTIVE);
             orgs.extend(active.map(|org| Fact::Org(org.organization.login.to_lowercase())));
             let links = answer.headers.get(header::LINK).and_then(|links| links.to_str().ok());

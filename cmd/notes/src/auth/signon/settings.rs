@@ -75,10 +75,19 @@ impl Endpoint {
         url
     }
 
-    /// People write a base URL with and without its last slash.
     pub(super) fn is(&self, other: &str) -> bool {
-        self.0.as_str().trim_end_matches('/') == other.trim_end_matches('/')
+        is_same_site(self.0.as_str(), other)
     }
+}
+
+/// A base URL comes with and without its last slash and its default port, and Google's without its scheme.
+pub(super) fn is_same_site(one: &str, other: &str) -> bool {
+    let plain = |text: &str| {
+        let url =
+            Url::parse(if text == "accounts.google.com" { "https://accounts.google.com" } else { text });
+        url.ok().map(|url| url.as_str().trim_end_matches('/').to_owned())
+    };
+    plain(one).is_some_and(|one| Some(one) == plain(other))
 }
 
 /// Where browsers reach this server: a scheme, a host and a port.
@@ -96,5 +105,19 @@ impl TryFrom<String> for Origin {
             .filter(|origin| url.is_some_and(|url| url.as_str() == format!("{origin}/")))
             .map(Self)
             .ok_or("must be a scheme and a host with no path, such as https://notes.example.com")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_issuer_is_known_by_each_of_its_spellings() {
+        assert!(is_same_site("https://id.example.com/am/", "https://ID.example.com:443/am"));
+        assert!(is_same_site("https://accounts.google.com", "accounts.google.com"));
+        for other in ["id.example.com/am", "http://id.example.com/am", "https://id.example.com:8443/am", ""] {
+            assert!(!is_same_site("https://id.example.com/am", other), "{other}");
+        }
     }
 }
