@@ -78,8 +78,9 @@ impl Route {
             let (mut parts, body) = request.into_parts();
             let Session { caller, proof, .. } = require_session(&notes, &parts.headers, action).await?;
             let (path, body) = (path(&mut parts).await?, read_body(body, body_limit).await?);
+            let login = caller.login.clone();
             let call = Call { notes: notes.clone(), caller, proof, path, uri: parts.uri, body };
-            notes.work(lane, move |_| handler(&call)).await
+            notes.workers.run_for(&login, lane, move || handler(&call)).await
         })
     }
 }

@@ -38,8 +38,8 @@ impl Notebooks {
         lane: Lane,
         calls: impl FnOnce(&Notes, &Caller) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let caller = self.caller.clone();
-        self.notes.work(lane, move |notes| calls(notes, &caller)).await
+        let (notes, caller) = (self.notes.clone(), self.caller.clone());
+        self.notes.workers.run_for(&self.caller.login, lane, move || calls(&notes, &caller)).await
     }
 }
 

@@ -54,7 +54,7 @@ pub(crate) struct Notes {
     /// Whether `/mcp` serves a client whatever its `Accept` header says.
     pub(crate) mcp_is_lenient: bool,
     disk: Disk,
-    workers: Workers,
+    pub(crate) workers: Workers,
     rooms: Mutex<HashMap<NoteName, Arc<Room>>>,
     shelf: Mutex<shelf::Shelf>,
     /// Goes up whenever what is public may have changed.
