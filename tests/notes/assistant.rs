@@ -246,8 +246,16 @@ fn with_no_model_named_the_providers_list_serves() {
     let _model = bench.model([page("application/json", r#"{"data": [{"id": "a"}, {"id": "b"}]}"#)]);
     bench.env.remove("RUNE_MODEL");
     let site = Site::start(&bench, "");
-    let list = site.team("").listen("team").until_one("model_list", |list| list["active"] == "a");
+    let ann = site.team("");
+    let list = ann.listen("team").until_one("model_list", |list| list["active"] == "a");
     assert_eq!(each(&list["models"], "id"), json!(["a", "b"]));
+    ann.patch("/api/notes/team", json!({"model": "b"})).ok();
+    drop(site);
+
+    // The choice outlasts a provider that is down at the next start.
+    let _model = bench.model([fail(404, json!({}))]);
+    bench.env.remove("RUNE_MODEL");
+    assert_eq!(Site::start(&bench, "").login("ann").session("team")["current_model"], "b");
 }
 
 #[test]

@@ -16,6 +16,8 @@ use crate::service::Notes;
 use crate::settings::Settings;
 use crate::workers::Lane;
 
+/// Only for as long as the provider has not answered.
+const MODELS_EVERY: Duration = Duration::from_secs(60);
 const PRESENCE_EVERY: Duration = Duration::from_millis(200);
 const FOLDERS_EVERY: Duration = Duration::from_secs(2);
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(15);
@@ -91,6 +93,7 @@ impl Server {
                     #[cfg(feature = "line")]
                     crate::line::attend(notes).await;
                 },
+                every(MODELS_EVERY, async || find_models(notes).await),
                 every(PRESENCE_EVERY, async || notes.hub.tell_presence()),
                 every(HEARTBEAT_EVERY, async || notes.hub.heartbeat()),
                 every(FOLDERS_EVERY, async || watch_folders(notes).await),

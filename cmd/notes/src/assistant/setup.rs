@@ -101,10 +101,14 @@ impl Assistants {
         Err(Error::Invalid("that model is not in the list that `notes.model` allows".into()))
     }
 
-    /// A choice that is no longer allowed gives way to the default.
+    /// A choice that is no longer allowed gives way to the default. It stands while the provider has listed none.
     pub(crate) fn model_of(&self, row: &NoteRow) -> Option<String> {
         let models = lock(&self.models);
-        row.model.as_ref().filter(|model| models.contains(model)).or(models.first()).cloned()
+        row.model
+            .as_ref()
+            .filter(|model| models.is_empty() || models.contains(model))
+            .or(models.first())
+            .cloned()
     }
 
     pub(crate) fn thinking_of(&self, row: &NoteRow) -> Option<Thinking> {
