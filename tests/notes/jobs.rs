@@ -74,6 +74,21 @@ fn a_failed_run_says_why_and_the_next_one_starts_clean() {
     ann.post(RUN, json!({})).ok();
     let job = reaches(&mut stream, "succeeded");
     assert_eq!(json!([job["error"], job["next_run_at"]]), json!([null, null]));
+    assert!(signon::log(&bench).contains("no such model"));
+}
+
+#[test]
+fn more_jobs_than_the_chat_queue_holds_all_wait_their_turn() {
+    let mut bench = Bench::new();
+    let _model = bench.model([stall()]);
+    let site = Site::start(&bench, "");
+    let ann = site.team("");
+    for id in 1..=12 {
+        ann.post(JOBS, paused()).ok();
+        ann.post(&format!("{JOBS}/{id}/run"), json!({})).ok();
+    }
+    wait_for("each job's message", || ann.session("team")["history"].as_array().unwrap().len() == 12);
+    assert_eq!(each(&ann.get(JOBS).ok()["jobs"], "status"), json!(vec!["running"; 12]));
 }
 
 #[test]

@@ -285,7 +285,7 @@ fn the_log_is_a_private_file_for_each_chat_and_local_day() {
         ("", "2026-03-01", "17:30:05", 0),
     ] {
         let (mut bench, line) = (Bench::new(), Server::start(as_line_does));
-        let _model = bench.model([say("the answer")]);
+        let model = bench.model([say("the answer")]);
         let site = Site::start(&bench, &table(&line, &format!("log = true\n{settings}")));
         deliver(
             &site,
@@ -298,6 +298,10 @@ fn the_log_is_a_private_file_for_each_chat_and_local_day() {
                     "/message",
                     json!({"type": "file", "fileName": "a.pdf"}),
                 ),
+                json!({
+                    "type": "memberLeft", "timestamp": SENT_AT, "source": {"type": "group", "groupId": "Cteam"},
+                    "left": {"members": [{"type": "user", "userId": "Ugone"}]},
+                }),
                 message("e", "Cteam", "Uuli", "rune"),
             ],
         );
@@ -309,7 +313,10 @@ fn the_log_is_a_private_file_for_each_chat_and_local_day() {
         let entries = format!(
             "\n**{time}** Uli\\* (line:Uuli)\n\n````\n```\n# chatter\n````\n\n**{time}** line:Ueve: file\n\n```\na.pdf\n```\n"
         );
-        assert!(log.contains(&entries), "{log}");
+        assert!(log.contains(&entries) && log.contains("memberLeft\n\n```\nUgone\n"), "{log}");
+        let told = &model.last().said_by("user")[0];
+        let offset = if settings.is_empty() { "+00:00" } else { "+08:00" };
+        assert!(told.contains(offset) && told.contains("-line-Cteam.md"), "{told}");
         assert_eq!(logs(&site).iter().filter(|file| !file.contains("Cteam")).count(), others);
         assert_eq!(site.stranger().get(&format!("/raw/Bot/{day}-line-Cteam.md")).status, 404);
     }

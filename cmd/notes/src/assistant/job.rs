@@ -24,6 +24,14 @@ const RECAP_MESSAGES: usize = 20;
 const RECAP_BYTES: usize = 2000;
 const DETAIL_BYTES: usize = 200;
 
+/// Who puts work in the queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Person,
+    /// It can't try again, and is never turned away: a notebook has few jobs, and none waits twice.
+    Schedule,
+}
+
 /// A place in the queue, for as long as it lives.
 pub(crate) struct Job {
     pub(super) desk: Arc<Desk>,
@@ -44,9 +52,10 @@ impl Job {
         caller: &Caller,
         note: &NoteName,
         room: &Arc<Room>,
+        origin: Origin,
     ) -> Result<Self> {
         let mut work = lock(&room.work);
-        if work.jobs > MAX_WAITING {
+        if work.jobs > MAX_WAITING && origin == Origin::Person {
             return Err(Error::TooMany("too many messages are waiting for the assistant"));
         }
         work.jobs += 1;

@@ -12,7 +12,7 @@ use rune_agent::{Interrupt, Signal};
 
 pub(crate) use approval::Approval;
 pub(crate) use goal::{Goal, GoalEnd, Pursuit, Round};
-pub(crate) use job::Job;
+pub(crate) use job::{Job, Origin};
 pub(crate) use setup::Assistants;
 
 use crate::error::{Error, Result};

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::call::Call;
 use super::reply::ok;
+use crate::assistant::Origin;
 use crate::error::Result;
 use crate::live::Event;
 use crate::names::NoteName;
@@ -26,7 +27,7 @@ pub(super) fn send(call: &Call) -> Result<Response> {
     }
     let Input { note_id, content, nickname } = call.json()?;
     let nickname = call.caller.display_name(nickname.as_deref());
-    tokio::spawn(call.notes.ask(&call.caller, &note_id, &nickname, &content)?.answer());
+    tokio::spawn(call.notes.ask(&call.caller, &note_id, &nickname, &content, Origin::Person)?.answer());
     ok(())
 }
 

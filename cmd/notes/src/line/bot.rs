@@ -9,11 +9,11 @@ use rune_agent::{Outcome, StopReason};
 use tokio::sync::{Mutex, mpsc};
 
 use super::api::Api;
-use super::event::{Delivery, Event, Mode};
-use super::log::Entry;
+use super::event::{Delivery, Event, Mode, Source};
+use super::log::{self, Entry};
 use super::settings::BotSettings;
 use super::split;
-use crate::assistant::Job;
+use crate::assistant::{Job, Origin};
 use crate::error::{Error, Result};
 use crate::live;
 use crate::names::NoteName;
@@ -121,8 +121,9 @@ impl Bot {
             self.log(notes, Entry::of(&event, &nickname)).await;
         }
         if let Some(text) = text.map(String::from) {
-            let ask =
-                move |bot: &Self, notes: &Arc<Notes>| notes.ask(&caller, bot.notebook(), &nickname, &text);
+            let ask = move |bot: &Self, notes: &Arc<Notes>| {
+                notes.ask(&caller, bot.notebook(), &nickname, &text, Origin::Person)
+            };
             let turn = self.in_notebook(notes, ask).await;
             tokio::spawn(self.clone().answer(notes.clone(), event, turn));
         }
@@ -140,14 +141,8 @@ impl Bot {
 
     async fn answer(self: Arc<Self>, notes: Arc<Notes>, event: Event, turn: Result<Job>) {
         let source = &event.source;
-        let place = if source.is_private() {
-            "a private LINE chat"
-        } else {
-            "a LINE group, where all read your answer"
-        };
-        let aside = format!("Sent from {place}. LINE shows plain text, not Markdown.");
         let text = match turn {
-            Ok(turn) => match turn.with_aside(&aside).answer().await {
+            Ok(turn) => match turn.with_aside(&self.aside(source)).answer().await {
                 Outcome { error: None, answer: Some(answer), .. } => answer,
                 Outcome { stop_reason: StopReason::UserInterrupt, .. } => CANCELLED.into(),
                 Outcome { error, .. } => self.fail(&error.unwrap_or_default()),
@@ -162,6 +157,22 @@ impl Bot {
         if self.settings.logs(source) {
             self.log(&notes, Entry::by_bot(source.chat(), self.notebook(), &text, sent.is_ok())).await;
         }
+    }
+
+    /// With the day and the log's name, the model can answer "what did we say today?".
+    fn aside(&self, source: &Source) -> String {
+        let place = if source.is_private() {
+            "a private LINE chat"
+        } else {
+            "a LINE group, where all read your answer"
+        };
+        let now = self.settings.timezone.at(jiff::Timestamp::now());
+        let time = now.strftime("%A %Y-%m-%d %H:%M %:z");
+        let mut aside = format!("Sent from {place}, on {time}. LINE shows plain text, not Markdown.");
+        if self.settings.logs(source) {
+            aside += &format!(" This chat's log for today is {}.", log::file_name(source.chat(), &now));
+        }
+        aside
     }
 
     fn fail(&self, why: &str) -> String {

@@ -32,6 +32,20 @@ pub(super) struct Event {
     pub(super) source: Source,
     pub(super) reply_token: Option<String>,
     pub(super) message: Option<Message>,
+    /// Who joined or left a group. The source of such an event names nobody.
+    #[serde(rename = "joined", alias = "left")]
+    pub(super) members: Option<Members>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Members {
+    members: Vec<Source>,
+}
+
+impl Members {
+    pub(super) fn ids(&self) -> String {
+        self.members.iter().filter_map(Source::user).collect::<Vec<_>>().join("\n")
+    }
 }
 
 #[derive(Default, PartialEq, Deserialize)]

@@ -1,8 +1,8 @@
 //! The daily log: for each chat and day, a Markdown file in the bot's notebook.
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 
-use super::event::Event;
+use super::event::{Event, Members};
 use crate::error::Result;
 use crate::names::{FileName, NoteName};
 use crate::roles::Caller;
@@ -30,7 +30,7 @@ impl Entry {
             chat: event.source.chat().into(),
             who: who.into(),
             what: (what != "text").then(|| what.clone()),
-            text: text.cloned(),
+            text: text.cloned().or_else(|| event.members.as_ref().map(Members::ids)),
         }
     }
 
@@ -42,7 +42,7 @@ impl Entry {
     pub(super) fn append(&self, notes: &Notes, keeper: &Caller, note: &NoteName, zone: &Zone) -> Result<()> {
         let time = zone.at(self.time);
         let (day, chat) = (time.strftime("%Y-%m-%d"), &self.chat);
-        let file = FileName::try_from(format!("{day}-line-{chat}.md"))?;
+        let file = FileName::try_from(file_name(chat, &time))?;
         let title = format!("# LINE {chat}, {day} (UTC{})\n", time.strftime("%:z"));
         let mut entry = format!("\n**{}** {}", time.strftime("%H:%M:%S"), inline(&self.who));
         entry.extend(self.what.iter().map(|what| format!(": {}", inline(what))));
@@ -53,6 +53,10 @@ impl Entry {
         });
         grown.map(drop)
     }
+}
+
+pub(super) fn file_name(chat: &str, time: &ZonedDateTime) -> String {
+    format!("{}-line-{chat}.md", time.strftime("%Y-%m-%d"))
 }
 
 /// A name as text, whatever Markdown it holds.

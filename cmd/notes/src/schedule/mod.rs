@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 pub(crate) use timetable::Timetable;
 
+use crate::assistant::Origin;
 use crate::error::{Error, Result};
 use crate::live::Event;
 use crate::roles::{Caller, Role};
@@ -125,7 +126,13 @@ async fn run(notes: Arc<Notes>, job: CronJob) {
         // Whoever made the job, its turn has the rights of any other.
         let caller = Caller::new("scheduled job", Role::User);
         let aside = format!("It is {}. Nobody is there to answer a question.", timetable(&job)?.now());
-        let turn = notes.ask(&caller, &job.note_id, &caller.display_name(Some(&job.name)), &job.prompt)?;
+        let turn = notes.ask(
+            &caller,
+            &job.note_id,
+            &caller.display_name(Some(&job.name)),
+            &job.prompt,
+            Origin::Schedule,
+        )?;
         Ok(turn.with_aside(&aside))
     });
     let (status, error) = match asked.await {
@@ -136,6 +143,8 @@ async fn run(notes: Arc<Notes>, job: CronJob) {
         },
         Err(error) => (CronStatus::Failed, Some(error.for_client())),
     };
+    // The job's own record keeps only its latest run.
+    error.iter().for_each(|error| tracing::error!("the scheduled job {id} failed: {error}"));
     let ended = notes.work(Lane::Store, move |notes| {
         let held = notes.hold_cron_job(id);
         let mut held = held.inspect_err(|_| _ = lock(&notes.scheduler.running).remove(&id))?;

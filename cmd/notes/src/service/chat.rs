@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Notes;
-use crate::assistant::{Goal, Job, Pursuit};
+use crate::assistant::{Goal, Job, Origin, Pursuit};
 use crate::error::{Error, Result, within};
 use crate::live::Event;
 use crate::lock;
@@ -37,10 +37,11 @@ impl Notes {
         note: &NoteName,
         nickname: &str,
         content: &str,
+        origin: Origin,
     ) -> Result<Job> {
         self.in_room(caller, Action::Chat, note, |room, _| {
             require_text("a message", content)?;
-            let mut job = Job::new(self, caller, note, room)?;
+            let mut job = Job::new(self, caller, note, room, origin)?;
             let record = self.db.add_message(note, content, Said::ByPerson { nickname })?;
             self.hub.tell(note, &Event::ChatMessage(&record));
             job.message = Some(record);
@@ -61,7 +62,7 @@ impl Notes {
             let model = model.filter(|model| !model.is_empty());
             model.iter().try_for_each(|model| self.assistants.require_allowed(model))?;
             lock(&room.work).require_idle()?;
-            Ok(Pursuit::begin(Job::new(self, caller, note, room)?, condition, model))
+            Ok(Pursuit::begin(Job::new(self, caller, note, room, Origin::Person)?, condition, model))
         })
     }
 
