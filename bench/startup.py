@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Rewrites cmd/rune/startup.txt, the functions that every run uses. `build.rs` says what the list is for.
 
+It has three groups: what one answer needs, what tools and other providers add, and names that match much unused code.
+
 Usage: bench/startup.py RUNE...    (needs valgrind)
 
 Each RUNE must be an optimised build with its symbols: CARGO_PROFILE_RELEASE_STRIP=false cargo build --release
@@ -11,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +23,7 @@ from scripted import Call, model
 LIST = Path(__file__).parent.parent / "cmd/rune/startup.txt"
 OWN_PATH = b"/proc/self/exe"
 PROVIDERS = ("openai", "openai-responses", "anthropic", "gemini")
-CALLS = (Call("1", "read_file", {"path": "rune.toml"}), Call("2", "execute_cmd", {"cmd": "echo 1 && ls"}))
+CALLS = (Call("1", "read_file", {"path": "policy.toml"}), Call("2", "execute_cmd", {"cmd": "echo 1 && ls"}))
 CONFIG = """model = "scripted"
 [policy]
 allowed_commands = ["echo", "ls"]
@@ -31,11 +34,18 @@ allow_missing = ["filesystem"]  # valgrind hides Landlock
 UNSEEN = {"_ZN*rune_sandbox6warden*", "_ZN*rune_sandbox..protocol*", "_ZN*landlock*", "_ZN*seccompiler*", "_ZN3nix*"}
 # What differs from one build to the next, in each of Rust's two ways to mangle a name.
 HASHES = re.compile(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]+_|\.\d+$")
+# Without its hash, a generic function's name matches its unused instances too.
+MAX_UNUSED_BYTES = 3000
 
 
-def symbols(rune: str) -> set[str]:
-    listing = subprocess.run(["nm", "--defined-only", rune], capture_output=True, text=True, check=True).stdout
-    return {line.split()[-1] for line in listing.splitlines()}
+def pattern(name: str) -> str:
+    return HASHES.sub("*", name)
+
+
+def sizes(rune: str) -> dict[str, int]:
+    command = ["nm", "--defined-only", "--size-sort", rune]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return {name: int(size, 16) for size, _, name in map(str.split, listing.splitlines())}
 
 
 @contextmanager
@@ -51,13 +61,14 @@ def naming_itself(rune: str) -> Iterator[str]:
         os.remove(copy)
 
 
-def called(rune: str, provider: str) -> Iterator[str]:
-    """The functions that one run enters."""
-    replies: Iterator[str | Call] = iter(CALLS)
+def called(rune: str, provider: str, calls: tuple[Call, ...]) -> Iterator[str]:
+    """The functions that one run enters. Without calls, it has the default policy."""
+    replies: Iterator[str | Call] = iter(calls)
     with tempfile.TemporaryDirectory() as folder, model(lambda _: next(replies, "ok")) as origin:
-        Path(folder, "rune.toml").write_text(CONFIG)
+        Path(folder, "policy.toml").write_text(CONFIG)
         valgrind = ["valgrind", "-q", "--tool=callgrind", "--demangle=no", "--show-below-main=yes"]
-        command = [*valgrind, "--callgrind-out-file=profile", rune, "--json", "-M", "--config", "rune.toml"]
+        command = [*valgrind, "--callgrind-out-file=profile", rune, "--json"]
+        command += ["-M", "--config", "policy.toml"] if calls else []
         env = {"PATH": os.environ["PATH"], "HOME": folder, "RUNE_BASE_URL": f"{origin}/v1", "RUNE_PROVIDER": provider}
         env["RUNE_API_KEY"] = "dummy-key"
         run = subprocess.run(command, input=b"go", cwd=folder, env=env, capture_output=True)
@@ -69,12 +80,20 @@ def called(rune: str, provider: str) -> Iterator[str]:
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    patterns = set(UNSEEN)
+    answer, tools, diluted = set(), set(), set()
     for rune in sys.argv[1:]:
+        size = sizes(rune)
         with naming_itself(rune) as copy:
-            used = {name for provider in PROVIDERS for name in called(copy, provider)} & symbols(rune)
-        patterns |= {HASHES.sub("*", name) for name in used}
-    LIST.write_text("".join(f"{pattern}\n" for pattern in sorted(patterns)))
+            first = set(called(copy, PROVIDERS[0], ()))
+            used = first.union(*(called(copy, provider, CALLS) for provider in PROVIDERS))
+        answer |= {pattern(name) for name in first & size.keys()}
+        tools |= {pattern(name) for name in used & size.keys()}
+        unused: Counter[str] = Counter()
+        for name in size.keys() - used:
+            unused[pattern(name)] += size[name]
+        diluted |= {name for name, total in unused.items() if total > MAX_UNUSED_BYTES}
+    groups = (answer - diluted, (tools - answer - diluted) | UNSEEN, tools & diluted)
+    LIST.write_text("\n".join("".join(f"{name}\n" for name in sorted(group)) for group in groups))
 
 
 if __name__ == "__main__":

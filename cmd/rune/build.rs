@@ -1,12 +1,15 @@
-//! Has the linker put the functions that every run uses side by side.
+//! Has the linker lay out the executable so that a run touches little of it.
 //!
 //! The kernel maps code 64 kB at a time, so a run that touches one function here and one there pays, in page faults
-//! and in memory, for most of the executable. `bench/startup.py` makes the list. A stale one only saves less.
+//! and in memory, for most of the executable. `bench/startup.py` lists the functions that belong side by side.
+//! A stale list only saves less.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs, io};
 
 const FUNCTIONS: &str = include_str!("startup.txt");
+const FIRST_GLIBC_WITH_PACKED_RELOCATIONS: (u32, u32) = (2, 36);
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=cmd/rune/startup.txt");
@@ -17,13 +20,27 @@ fn main() -> io::Result<()> {
     if variable("PROFILE") != "release" || has_own_linker {
         return Ok(());
     }
-    let sections: String =
-        FUNCTIONS.lines().map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+    let groups: String = FUNCTIONS.split("\n\n").map(sections).collect();
     let script = PathBuf::from(variable("OUT_DIR")).join("startup.ld");
-    fs::write(
-        &script,
-        format!("SECTIONS {{ .text.common : {{ *(\n{sections}) }} }} INSERT BEFORE .text;\n"),
-    )?;
+    fs::write(&script, format!("SECTIONS {{ .text.common : {{\n{groups}}} }} INSERT BEFORE .text;\n"))?;
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    // Unpacked, they are a megabyte that every start reads.
+    if variable("TARGET") == variable("HOST") && glibc_version() >= Some(FIRST_GLIBC_WITH_PACKED_RELOCATIONS)
+    {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
     Ok(())
+}
+
+/// The linker keeps the order of groups, and not the order within one.
+fn sections(group: &str) -> String {
+    let names: String = group.lines().map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+    format!("*(\n{names})\n")
+}
+
+fn glibc_version() -> Option<(u32, u32)> {
+    let answer =
+        String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
+    let mut numbers = answer.trim().strip_prefix("glibc ")?.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

@@ -28,7 +28,9 @@ pub(crate) struct Cli {
     pub(crate) run: run::Args,
 }
 
+// Building the flags of every subcommand would be a tenth of a short run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Review what a branch changed
     Review(Box<review::Args>),

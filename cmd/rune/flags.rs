@@ -49,7 +49,7 @@ impl Place {
     }
 }
 
-/// All the settings of a run, which a batch shares.
+// All the settings of a run, which a batch shares. A doc comment would become the help of `rune batch`.
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct RunFlags {

@@ -11,7 +11,8 @@ use crate::cli::Cli;
 pub(crate) fn check_prompt(args: &[OsString]) -> Result<(), clap::Error> {
     let own: Vec<_> = args.iter().take_while(|arg| *arg != "--").map(|arg| arg.to_string_lossy()).collect();
     let is_flag = |name: &str| {
-        let command = Cli::command();
+        let mut command = Cli::command();
+        command.build();
         let mut flags = command.get_subcommands().chain([&command]).flat_map(clap::Command::get_arguments);
         flags.any(|flag| flag.get_long() == Some(name))
     };

@@ -85,9 +85,7 @@ impl Plan {
             paths.iter().for_each(|path| rules.add(Path::new(path), level, Origin::System));
         }
         for home in environment::real_homes() {
-            paths::HOME_SECRETS
-                .iter()
-                .for_each(|name| rules.add(&home.join(name), Level::Closed, Origin::Secret));
+            rules.add_in(&home, paths::HOME_SECRETS, Level::Closed, Origin::Secret);
         }
         paths::runner_files().for_each(|path| rules.add(&path, Level::Closed, Origin::Secret));
         rules.add(&self.workspace, Level::Read, Origin::Implied);
@@ -144,20 +142,27 @@ impl Plan {
         if let Some(folder) = &repository {
             self.rules.add(folder, self.rules.level(&self.workspace), Origin::Implied);
         }
+        policy.protected_paths.iter().for_each(|path| self.rules.protect(path));
+        if self.rules.lets_write() {
+            for root in self.checkouts(repository) {
+                paths::repository_controls(&root).into_iter().for_each(|path| self.rules.protect(&path));
+            }
+            self.rules.protect_absent();
+        }
+    }
+
+    /// The folders that may hold a repository which a command could write to.
+    fn checkouts(&self, repository: Option<PathBuf>) -> Vec<PathBuf> {
         let writable = self.rules.boundaries().filter(|(_, rule)| rule.level == Level::Write);
         let mut roots: Vec<_> = writable.map(|(path, _)| path.to_owned()).collect();
-        if !roots.is_empty() {
-            roots.extend(self.workspace.ancestors().map(Path::to_owned).chain(repository));
-            // A job with several inputs has its checkouts side by side in the workspace.
-            let entries = std::fs::read_dir(&self.workspace).into_iter().flatten().flatten();
-            let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            roots.extend(folders.map(|entry| entry.path()).filter(|path| path.join(".git").exists()));
-        }
+        roots.extend(self.workspace.ancestors().map(Path::to_owned).chain(repository));
+        // A job with several inputs has its checkouts side by side in the workspace.
+        let entries = std::fs::read_dir(&self.workspace).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        roots.extend(folders.map(|entry| entry.path()).filter(|path| path.join(".git").exists()));
         roots.sort();
         roots.dedup();
-        let controls = roots.iter().flat_map(|root| paths::repository_controls(root));
-        controls.chain(policy.protected_paths.iter().cloned()).for_each(|path| self.rules.protect(&path));
-        self.rules.protect_absent();
+        roots
     }
 }
 

@@ -22,7 +22,8 @@ const MAX_HEAD: usize = 64 << 10;
 const MAX_HEADERS: usize = 128;
 /// Further connections wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 256;
-const BUFFER: usize = 64 << 10;
+const UPLOAD_BUFFER: usize = 64 << 10;
+const DOWNLOAD_BUFFER: usize = 256 << 10;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one address gets before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -59,7 +60,8 @@ async fn relay(mut client: TcpStream, egress: Arc<Egress>, denials: Denials) -> 
     server.set_nodelay(true)?;
     let ((from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
     let upload = async {
-        let mut body = BufReader::with_capacity(BUFFER, early.as_slice().chain(from_client).take(allowance));
+        let mut body =
+            BufReader::with_capacity(UPLOAD_BUFFER, early.as_slice().chain(from_client).take(allowance));
         // A server that refuses a body may still have an answer on its way.
         if copy_buf(&mut body, &mut to_server).await.is_ok() && body.get_ref().limit() > 0 {
             let _ = to_server.shutdown().await;
@@ -67,7 +69,7 @@ async fn relay(mut client: TcpStream, egress: Arc<Egress>, denials: Denials) -> 
         Ok(())
     };
     let download = async {
-        let mut response = BufReader::with_capacity(BUFFER, from_server);
+        let mut response = BufReader::with_capacity(DOWNLOAD_BUFFER, from_server);
         while !request.is_tunnel() && pass_head(&mut response, &mut to_client).await? == Head::Interim {}
         copy_buf(&mut response, &mut to_client).await?;
         to_client.shutdown().await

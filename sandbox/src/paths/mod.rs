@@ -35,10 +35,17 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
 
 /// Also returns each link on the way.
 pub(crate) fn resolve_with_links(path: &Path) -> (PathBuf, Vec<PathBuf>) {
+    follow("/".into(), path)
+}
+
+/// The same, from a folder whose path is real.
+fn follow(mut real: PathBuf, path: &Path) -> (PathBuf, Vec<PathBuf>) {
     let backwards = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut real, mut links, mut pending) = (PathBuf::from("/"), Vec::new(), backwards(path));
+    let (mut links, mut pending) = (Vec::new(), backwards(path));
     while let Some(name) = pending.pop() {
-        if name == ".." {
+        if name == "/" {
+            real = name.into();
+        } else if name == ".." {
             real.pop();
         } else if name != "." {
             real.push(name);

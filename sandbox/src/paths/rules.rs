@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{SHARED_MEMORY, Watched, may_exist, resolve, resolve_with_links};
+use super::{SHARED_MEMORY, Watched, follow, may_exist, resolve, resolve_with_links};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Level {
@@ -41,8 +41,19 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub(crate) fn add(&mut self, path: &Path, level: Level, origin: Origin) {
-        let rule = Rule { origin, level };
-        self.rules.entry(resolve(path)).and_modify(|old| *old = rule.max(*old)).or_insert(rule);
+        self.add_real(resolve(path), Rule { origin, level });
+    }
+
+    /// Adds several paths in one folder, whose own links are followed only once.
+    pub(crate) fn add_in(&mut self, folder: &Path, names: &[&str], level: Level, origin: Origin) {
+        let folder = resolve(folder);
+        for name in names {
+            self.add_real(follow(folder.clone(), Path::new(name)).0, Rule { origin, level });
+        }
+    }
+
+    fn add_real(&mut self, real: PathBuf, rule: Rule) {
+        self.rules.entry(real).and_modify(|old| *old = rule.max(*old)).or_insert(rule);
     }
 
     /// The scratch folder's path was real when it was made. A link found there now was put there by a command.
@@ -92,6 +103,10 @@ impl Rules {
     /// The level that a path would have without a rule of its own.
     pub(crate) fn level_around(&self, real: &Path) -> Level {
         real.parent().map_or(Level::Closed, |parent| self.level(parent))
+    }
+
+    pub(crate) fn lets_write(&self) -> bool {
+        self.rules.values().any(|rule| rule.level == Level::Write)
     }
 
     /// Each path at which the level changes, parents first.
