@@ -9,6 +9,18 @@ fn output(b: &Bench, line: &str) -> String {
 }
 
 #[test]
+fn a_subcommands_help_starts_with_its_line_in_the_list() {
+    let b = Bench::new();
+    let help = b.rune(&["-h"]).exits(0).out;
+    let list = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let entries: Vec<_> = list.map_while(|line| line.trim().split_once(' ')).collect();
+    assert!(entries.iter().any(|(name, _)| *name == "batch"), "{help}");
+    for (name, about) in entries.into_iter().filter(|(name, _)| *name != "help") {
+        assert_eq!(b.rune(&[name, "-h"]).exits(0).out.lines().next(), Some(about.trim()));
+    }
+}
+
+#[test]
 fn bash_completes_subcommands_and_their_flags() {
     let b = Bench::new();
     let complete = |words: &str| {

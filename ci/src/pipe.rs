@@ -1,12 +1,15 @@
 //! Pipe mode: one run, from a prompt and whatever is on stdin.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rune_agent::{Config, Image, Input, Interrupt, Outcome, Stop, Task};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::time::timeout;
 
 use crate::report::Reporter;
 
@@ -69,7 +72,7 @@ impl Pipe {
                 config.check_input(&path)?;
                 (Input::file(&path).await?, self.stdin)
             }
-            Prompt::Stdin => (Input::stream("stdin", tokio::io::stdin()), Stdin::Ignore),
+            Prompt::Stdin => (Input::stream("stdin", stdin()), Stdin::Ignore),
         };
         let mut task = Task::new(prompt);
         self.images.iter().try_for_each(|path| config.check_input(path))?;
@@ -80,16 +83,26 @@ impl Pipe {
 }
 
 async fn context(usage: Stdin, config: &mut Config) -> Option<Input> {
-    let mut stdin = BufReader::new(tokio::io::stdin());
-    match usage {
-        Stdin::Ignore => return None,
-        Stdin::Wait => {}
-        Stdin::IfItSpeaks => {
-            if tokio::time::timeout(FIRST_BYTE_WAIT, stdin.fill_buf()).await.is_err() {
-                config.warn("nothing came on stdin within 3 s, so it is left out; pass --stdin to wait, or --no-stdin");
-                return None;
-            }
-        }
+    if matches!(usage, Stdin::Ignore) {
+        return None;
+    }
+    let mut stdin = BufReader::new(stdin());
+    if matches!(usage, Stdin::IfItSpeaks) && timeout(FIRST_BYTE_WAIT, stdin.fill_buf()).await.is_err() {
+        config
+            .warn("nothing came on stdin within 3 s, so it is left out; pass --stdin to wait, or --no-stdin");
+        return None;
     }
     Some(Input::stream("stdin", stdin))
+}
+
+/// A pipe whose writer has left can't block, so it needs no thread, which would be a tenth of a short run.
+fn stdin() -> Box<dyn AsyncRead + Send + Unpin> {
+    let (source, mut bytes) = (io::stdin(), Vec::new());
+    let mut watched = [PollFd::new(source.as_fd(), PollFlags::empty())];
+    let has_hung_up =
+        poll(&mut watched, PollTimeout::ZERO).is_ok() && watched[0].revents() == Some(PollFlags::POLLHUP);
+    if has_hung_up && source.lock().read_to_end(&mut bytes).is_ok() {
+        return Box::new(Cursor::new(bytes));
+    }
+    Box::new(tokio::io::AsyncReadExt::chain(Cursor::new(bytes), tokio::io::stdin()))
 }

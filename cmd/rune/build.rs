@@ -24,12 +24,22 @@ fn main() -> io::Result<()> {
     let script = PathBuf::from(variable("OUT_DIR")).join("startup.ld");
     fs::write(&script, format!("SECTIONS {{ .text.common : {{\n{groups}}} }} INSERT BEFORE .text;\n"))?;
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
-    // Unpacked, they are a megabyte that every start reads.
-    if variable("TARGET") == variable("HOST") && glibc_version() >= Some(FIRST_GLIBC_WITH_PACKED_RELOCATIONS)
-    {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    if variable("TARGET") == variable("HOST") {
+        lighten_loading();
     }
     Ok(())
+}
+
+/// Each needs something of the system, which only a native build can ask for.
+fn lighten_loading() {
+    // Unpacked, relocations are a megabyte that every start reads.
+    if glibc_version() >= Some(FIRST_GLIBC_WITH_PACKED_RELOCATIONS) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+    // With the unwinder linked in, there is no libgcc_s to load.
+    if answer("cc", "-print-file-name=libgcc_eh.a").is_some_and(|path| path.starts_with('/')) {
+        println!("cargo::rustc-link-arg-bins=-Wl,--push-state,--whole-archive,-l:libgcc_eh.a,--pop-state");
+    }
 }
 
 /// The linker keeps the order of groups, and not the order within one.
@@ -39,8 +49,11 @@ fn sections(group: &str) -> String {
 }
 
 fn glibc_version() -> Option<(u32, u32)> {
-    let answer =
-        String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
-    let mut numbers = answer.trim().strip_prefix("glibc ")?.split('.').map(str::parse);
+    let version = answer("getconf", "GNU_LIBC_VERSION")?;
+    let mut numbers = version.trim().strip_prefix("glibc ")?.split('.').map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+fn answer(program: &str, question: &str) -> Option<String> {
+    String::from_utf8(Command::new(program).arg(question).output().ok()?.stdout).ok()
 }

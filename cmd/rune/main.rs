@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 fn serve(cli: Cli) -> anyhow::Result<u8> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("can't start")?;
-    let status = runtime.block_on(dispatch(cli));
+    let status = runtime.block_on(Box::pin(dispatch(cli)));
     runtime.shutdown_timeout(SHUTDOWN_WAIT);
     status
 }
