@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Rewrites cmd/rune/startup.txt, the functions that every run uses. `build.rs` says what the list is for.
 
-It has three groups: what one answer needs, what tools and other providers add, and names that match much unused code.
+It has three groups: what one answer needs, what tools, git, TLS and other providers add, and names that
+match much unused code.
 
-Usage: bench/startup.py RUNE...    (needs valgrind)
+Usage: bench/startup.py RUNE...    (needs git, openssl, valgrind, and root or user namespaces)
 
 Each RUNE must be an optimised build with its symbols: CARGO_PROFILE_RELEASE_STRIP=false cargo build --release
 """
@@ -18,6 +19,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from contest import isolation, stage
 from scripted import Call, model
 
 LIST = Path(__file__).parent.parent / "cmd/rune/startup.txt"
@@ -62,24 +64,27 @@ def naming_itself(rune: str) -> Iterator[str]:
 
 
 def called(rune: str, provider: str, calls: tuple[Call, ...]) -> Iterator[str]:
-    """The functions that one run enters. Without calls, it has the default policy."""
+    """The functions that one run enters: over HTTPS in a checkout, or, with no calls, with the default policy."""
     replies: Iterator[str | Call] = iter(calls)
-    with tempfile.TemporaryDirectory() as folder, model(lambda _: next(replies, "ok")) as origin:
-        Path(folder, "policy.toml").write_text(CONFIG)
+    with tempfile.TemporaryDirectory() as home:
+        folder, tls = stage.checkout(Path(home), 1), stage.tls(Path(home))
+        (folder / "policy.toml").write_text(CONFIG)
         valgrind = ["valgrind", "-q", "--tool=callgrind", "--demangle=no", "--show-below-main=yes"]
-        command = [*valgrind, "--callgrind-out-file=profile", rune, "--json"]
+        command = [*valgrind, f"--callgrind-out-file={home}/profile", rune, "--json"]
         command += ["-M", "--config", "policy.toml"] if calls else []
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "RUNE_BASE_URL": f"{origin}/v1", "RUNE_PROVIDER": provider}
-        env["RUNE_API_KEY"] = "dummy-key"
-        run = subprocess.run(command, input=b"go", cwd=folder, env=env, capture_output=True)
+        env = {"PATH": os.environ["PATH"], "HOME": home, "RUNE_PROVIDER": provider, "RUNE_API_KEY": "dummy-key"}
+        with model(lambda _: next(replies, "ok"), tls.server if calls else None) as origin:
+            env |= tls.client_env | {"RUNE_BASE_URL": f"{origin}/v1"}
+            run = subprocess.run(command, input=b"go", cwd=folder, env=env, capture_output=True)
         if run.returncode != 0:
             sys.exit(run.stderr.decode())
-        yield from re.findall(r"^c?fn=\(\d+\) ([^'\n]+)", Path(folder, "profile").read_text(), re.MULTILINE)
+        yield from re.findall(r"^c?fn=\(\d+\) ([^'\n]+)", Path(home, "profile").read_text(), re.MULTILINE)
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    isolation.leave_network()
     answer, tools, diluted = set(), set(), set()
     for rune in sys.argv[1:]:
         size = sizes(rune)
