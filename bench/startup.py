@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
 """Rewrites cmd/rune/startup.txt, the functions that every run uses. `build.rs` says what the list is for.
 
-It has three groups: what one answer needs, what tools, git, TLS and other providers add, and names that
-match much unused code.
+It has three groups: what one answer needs, what tools, git, TLS and other providers add, and the generic functions
+again without their hashes, for a build whose hashes differ. A new version, lock file or compiler changes them.
 
 Usage: bench/startup.py RUNE...    (needs git, openssl, valgrind, and root or user namespaces)
 
-Each RUNE must be an optimised build with its symbols: CARGO_PROFILE_RELEASE_STRIP=false cargo build --release
+Each RUNE must be an optimised build with its symbols: cargo rustc --release --bin rune -- -C strip=none
 """
 
 import os
@@ -91,13 +91,16 @@ def main() -> None:
         with naming_itself(rune) as copy:
             first = set(called(copy, PROVIDERS[0], ()))
             used = first.union(*(called(copy, provider, CALLS) for provider in PROVIDERS))
-        answer |= {pattern(name) for name in first & size.keys()}
-        tools |= {pattern(name) for name in used & size.keys()}
         unused: Counter[str] = Counter()
         for name in size.keys() - used:
             unused[pattern(name)] += size[name]
-        diluted |= {name for name, total in unused.items() if total > MAX_UNUSED_BYTES}
-    groups = (answer - diluted, (tools - answer - diluted) | UNSEEN, tools & diluted)
+        entries = {name: pattern(name) for name in used & size.keys()}
+        exact = {name: name for name in entries if unused[pattern(name)] > MAX_UNUSED_BYTES}
+        entries |= exact
+        answer |= {entries[name] for name in first & size.keys()}
+        tools |= set(entries.values())
+        diluted |= set(map(pattern, exact))
+    groups = (answer - diluted, (tools - answer - diluted) | UNSEEN, diluted)
     LIST.write_text("\n".join("".join(f"{name}\n" for name in sorted(group)) for group in groups))
 
 

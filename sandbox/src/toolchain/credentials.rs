@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::grants::{Grants, path_in};
 
 const MAX_BYTES: u64 = 1 << 20;
+const USUAL_BYTES: usize = 16 << 10;
 const TELLTALES: &[&str] = &[
     "token",
     "password",
@@ -80,7 +81,7 @@ pub(super) fn in_text(text: &str) -> bool {
 
 /// True also for a file that is too large to judge or can't be read.
 pub(super) fn in_file(path: &Path) -> bool {
-    let mut text = String::new();
+    let mut text = String::with_capacity(USUAL_BYTES);
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_string(&mut text));
     if read.is_err() || text.len() as u64 == MAX_BYTES {
         return true;
@@ -88,8 +89,9 @@ pub(super) fn in_file(path: &Path) -> bool {
     if path.extension().is_some_and(|extension| extension == "xml") {
         // Maven's stock settings explain passwords in their comments.
         let mut parts = text.split("<!--");
-        return parts.next().is_some_and(in_text)
-            || parts.any(|part| in_text(part.split_once("-->").map_or(part, |(_, after)| after)));
+        let first = parts.next();
+        let rest = parts.map(|part| part.split_once("-->").map_or(part, |(_, after)| after));
+        return in_text(&first.into_iter().chain(rest).collect::<Vec<_>>().join("\n"));
     }
     in_text(&text)
 }
