@@ -24,7 +24,8 @@ from scripted import Call, model
 
 LIST = Path(__file__).parent.parent / "cmd/rune/startup.txt"
 OWN_PATH = b"/proc/self/exe"
-PROVIDERS = ("openai", "openai-responses", "anthropic", "gemini")
+# With none named, the URL decides.
+PROVIDERS = ("", "openai", "openai-responses", "anthropic", "gemini")
 CALLS = (Call("1", "read_file", {"path": "policy.toml"}), Call("2", "execute_cmd", {"cmd": "echo 1 && ls"}))
 CONFIG = """model = "scripted"
 [policy]
@@ -32,8 +33,11 @@ allowed_commands = ["echo", "ls"]
 allowed_domains = ["example.com"]
 allow_missing = ["filesystem"]  # valgrind hides Landlock
 """
-# The warden's side, which valgrind doesn't see.
-UNSEEN = {"_ZN*rune_sandbox6warden*", "_ZN*rune_sandbox..protocol*", "_ZN*landlock*", "_ZN*seccompiler*", "_ZN3nix*"}
+# What valgrind doesn't see: the warden's side, and what depends on timing.
+UNSEEN = {
+    "_ZN*rune_sandbox6warden*", "_ZN*rune_sandbox3sys*", "_ZN*rune_sandbox..protocol*", "_ZN*landlock*",
+    "_ZN*seccompiler*", "_ZN3nix*", "_R*_3std3sys4sync*", "_ZN*tokio..io..util..chain*", "_ZN*13poll_shutdown*",
+}
 # What differs from one build to the next, in each of Rust's two ways to mangle a name.
 HASHES = re.compile(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]+_|\.\d+$")
 # Without its hash, a generic function's name matches its unused instances too.
