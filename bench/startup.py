@@ -68,7 +68,7 @@ def naming_itself(rune: str) -> Iterator[str]:
 
 
 def called(rune: str, provider: str, calls: tuple[Call, ...]) -> Iterator[str]:
-    """The functions that one run enters: over HTTPS in a checkout, or, with no calls, with the default policy."""
+    """The functions that one run in a checkout enters. With no calls it has the default policy, and no TLS."""
     replies: Iterator[str | Call] = iter(calls)
     with tempfile.TemporaryDirectory() as home:
         folder, tls = stage.checkout(Path(home), 1), stage.tls(Path(home))
@@ -98,9 +98,8 @@ def main() -> None:
         unused: Counter[str] = Counter()
         for name in size.keys() - used:
             unused[pattern(name)] += size[name]
-        entries = {name: pattern(name) for name in used & size.keys()}
-        exact = {name: name for name in entries if unused[pattern(name)] > MAX_UNUSED_BYTES}
-        entries |= exact
+        exact = {name for name in used & size.keys() if unused[pattern(name)] > MAX_UNUSED_BYTES}
+        entries = {name: name if name in exact else pattern(name) for name in used & size.keys()}
         answer |= {entries[name] for name in first & size.keys()}
         tools |= set(entries.values())
         diluted |= set(map(pattern, exact))

@@ -64,7 +64,7 @@ pub use lookout::Lookout;
 pub use mcp::{McpServer, McpState};
 pub use message::{Image, ToolSpec, Usage};
 pub use outcome::{DenialRecord, Limit, Outcome, Stop, StopReason};
-pub use provider::{Connections, CopilotLogin, LoginError, check_provider, list_models};
+pub use provider::{Connections, CopilotLogin, LoginError, check_provider, is_loopback, list_models};
 pub use secrets::Secret;
 pub use shared::Shared;
 pub use skills::Skill;

@@ -30,15 +30,17 @@ pub(crate) fn check_prompt(args: &[OsString]) -> Result<(), clap::Error> {
 
 /// Says what to do with a task given as an argument, flags before their subcommand, or an unquoted pattern.
 pub(crate) fn explain(error: clap::Error, args: &[OsString]) -> clap::Error {
-    let mut command = Cli::command();
     let has_glob = args.iter().any(|arg| arg == "--glob");
     if has_glob && error.kind() == ErrorKind::ArgumentConflict && error.to_string().contains("[ITEMS]") {
         let message = "give ITEMS or --glob, not both; put a pattern in quotes, or the shell expands it";
         return clap::Error::raw(error.kind(), format!("{message}\n"));
     }
+    let Some(word) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) else { return error };
+    let mut command = Cli::command();
     let is_nested = args.get(1).is_some_and(|first| command.find_subcommand(first).is_some());
-    let stray = error.get(ContextKind::InvalidSubcommand).filter(|_| !is_nested);
-    let Some(word) = stray.map(ToString::to_string) else { return error };
+    if is_nested {
+        return error;
+    }
     let message = if command.find_subcommand(&word).is_some() {
         format!("`{word}` must come before its flags: rune {word} [OPTIONS]")
     } else if word.contains(' ') || error.get(ContextKind::SuggestedSubcommand).is_none() {

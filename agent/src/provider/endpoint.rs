@@ -178,7 +178,8 @@ fn is_under(url: &Url, domain: &str) -> bool {
     start.is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether a URL names this host, by its spelling alone.
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

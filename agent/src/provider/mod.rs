@@ -25,6 +25,7 @@ use tokio::time::Instant;
 pub(crate) use client::Client;
 pub use copilot::{CopilotLogin, LoginError};
 pub(crate) use embed::Embedder;
+pub use endpoint::is_loopback;
 pub use listing::{check_provider, list_models};
 pub use service::Connections;
 

@@ -1,8 +1,8 @@
 //! `[notes.github]` and `[[notes.oauth]]`.
 
-use rune_agent::Secret;
+use rune_agent::{Secret, is_loopback};
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -54,11 +54,6 @@ impl TryFrom<String> for Endpoint {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_loopback = |url: &Url| match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
         let url = Url::parse(&text).ok().filter(|url| url.username().is_empty() && url.password().is_none());
         url.filter(|url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
             .map(Self)
