@@ -11,8 +11,10 @@ fn root() -> &'static Path {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|end| end == "md")).collect()
+    let folders = ["docs", "docs/concepts", "docs/reference"];
+    let entries = folders.into_iter().flat_map(|name| fs::read_dir(root().join(name)).unwrap());
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|end| end == "md")).collect()
 }
 
 /// A table with no entries by default is one key: the user names what goes in it.
@@ -28,7 +30,7 @@ fn keys_of(table: &Value, prefix: &str) -> BTreeSet<String> {
 
 #[test]
 fn the_configuration_page_lists_every_key_and_no_other() {
-    let page = fs::read_to_string(root().join("docs/configuration.md")).unwrap();
+    let page = fs::read_to_string(root().join("docs/reference/configuration.md")).unwrap();
     let first_cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
     let listed: BTreeSet<String> =
         first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect();
@@ -57,7 +59,7 @@ fn every_link_between_pages_leads_somewhere() {
 fn the_readme_lists_every_page() {
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
     for page in pages() {
-        let link = format!("(docs/{})", page.file_name().unwrap().display());
+        let link = format!("({})", page.strip_prefix(root()).unwrap().display());
         assert!(readme.contains(&link), "the README lacks {link}");
     }
 }

@@ -1,5 +1,5 @@
 # Asks Claude on Bedrock with no stored AWS key: the pipeline's own identity assumes a role.
-# It needs Concourse 7.14 or later, and the set-up in docs/clouds.md.
+# It needs Concourse 7.14 or later, and the set-up in docs/reference/clouds.md.
 #
 # Variables: rune-image, role-arn, encryption-key
 

@@ -1,5 +1,5 @@
 # Reviews each pull request with a model on Azure, and no stored key: the job's identity is traded with Entra.
-# It needs the set-up in docs/clouds.md.
+# It needs the set-up in docs/reference/clouds.md.
 name: Review on Azure
 
 on: pull_request

@@ -1,5 +1,5 @@
 # Asks Gemini on Vertex AI with no stored key: the job's ID token is traded with Google.
-# It needs the set-up in docs/clouds.md. Replace the image, the project and its number.
+# It needs the set-up in docs/reference/clouds.md. Replace the image, the project and its number.
 
 explain:
   image:

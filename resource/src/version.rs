@@ -1,4 +1,4 @@
-//! A version: ASCII fields, one of which carries the answer. `docs/concourse.md` describes the
+//! A version: ASCII fields, one of which carries the answer. `docs/reference/concourse.md` describes the
 //! format.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! The MCP bridge: Rune's sandbox and a terminal window, offered to other agents. `docs/mcp.md` is
+//! The MCP bridge: Rune's sandbox and a terminal window, offered to other agents. `docs/reference/mcp.md` is
 //! its manual.
 
 mod connect;

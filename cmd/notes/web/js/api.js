@@ -1,4 +1,4 @@
-// Calls on the server. docs/notes-api.md lists the routes.
+// Calls on the server. docs/reference/notes-api.md lists the routes.
 
 const PATIENCE_MS = 60_000;
 

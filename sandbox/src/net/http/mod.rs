@@ -1,6 +1,6 @@
 //! Hosts that are open for some requests only, and tokens that commands use without seeing them.
 //!
-//! `docs/credentials.md` describes the rules, and how far the masking of replies goes.
+//! `docs/reference/credentials.md` describes the rules, and how far the masking of replies goes.
 
 mod authority;
 mod credential;
