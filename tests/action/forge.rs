@@ -2,7 +2,7 @@
 
 use super::examples::inputs_in;
 use super::*;
-use crate::publish::{Kind, Site, assert_has, finding, with};
+use crate::publish::{Kind, Site, finding, with};
 
 /// What a runner tells a job about this event.
 fn variables(site: &Site, event: &Value) -> Vec<(&'static str, String)> {

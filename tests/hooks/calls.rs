@@ -25,7 +25,7 @@ fn a_call_is_blocked_by_exit_2_or_by_json_and_is_on_record() {
         let model = b.model([sh("touch made"), say("ok")]);
         let result =
             b.rune(&[ANY_COMMAND, &["--yes", "--fail-on-denial"]].concat()).exits(4).json();
-        assert_holds(&model.results()[0], &["DENIED", "not-666"]);
+        assert_has(&model.results()[0], &["DENIED", "not-666"]);
         assert_eq!(result["denials"][0]["kind"], "hook");
         assert!(!b.exists("made"), "{config}");
     }
@@ -84,8 +84,8 @@ fn a_hook_can_rewrite_a_call_but_never_widen_the_policy() {
         b.config(&specific(json!({"permissionDecision": "allow", "updatedInput": updated})));
         let model = b.model([sh("echo old"), sh("rm x"), say("ok")]);
         b.rune(&["--allow-command", "ls"]).exits(0);
-        assert_holds(&model.results()[0], &[expected]);
-        assert_holds(&model.results()[1], &["DENIED"]);
+        assert_has(&model.results()[0], &[expected]);
+        assert_has(&model.results()[1], &["DENIED"]);
     }
 }
 
@@ -101,9 +101,9 @@ fn after_a_call_a_hook_gets_the_result_and_can_add_to_it_or_reject_it() {
     let model = b.model([call("read_file", json!({"path": "a"})), write, denied, say("ok")]);
     let result = b.rune(&["--json", "-M"]).exits(0).json();
     assert_eq!(each(&heard(&b), "tool_name"), json!(["read_file", "write_file"]));
-    assert_holds(&heard(&b)[0]["tool_response"], &["key [redacted]"]);
-    assert_holds(&model.results()[0], &["key [redacted]", "a note"]);
-    assert_holds(&model.results()[1], &["has run", "lint failed"]);
+    assert_has(&heard(&b)[0]["tool_response"], &["key [redacted]"]);
+    assert_has(&model.results()[0], &["key [redacted]", "a note"]);
+    assert_has(&model.results()[1], &["has run", "lint failed"]);
     assert_eq!(result["changed_files"], json!(["b"]));
 }
 
@@ -114,7 +114,7 @@ fn continue_false_ends_the_run_before_the_next_call() {
         b.config(&answering(event, json!({"continue": false, "stopReason": "enough"})));
         let write = |path| ("write_file", json!({"path": path, "content": ""}));
         let model = b.model([calls([write("a"), write("b")]), say("ok")]);
-        assert_holds(b.rune(&["--json", "-M"]).exits(1).error(), &[event, "enough"]);
+        assert_has(&b.rune(&["--json", "-M"]).exits(1).error(), &[event, "enough"]);
         assert_eq!((b.exists("a"), b.exists("b"), model.requests().len()), (first_ran, false, 1));
     }
 }
@@ -126,8 +126,8 @@ fn a_sandboxed_hook_is_held_to_the_policy() {
         b.config(&hook("PostToolUse", "Write", &line, ", sandbox = true"));
         let _model = b.model([call("write_file", json!({"path": "a", "content": ""})), say("ok")]);
         b.rune(&["-M", "--pass-env", "RUNE_API_KEY"]).exits(0);
-        assert_holds(b.read("seen"), &["PostToolUse"]);
-        assert_holds(b.read("env"), &["RUNE_HOOK_EVENT=PostToolUse"]);
+        assert_has(&b.read("seen"), &["PostToolUse"]);
+        assert_has(&b.read("env"), &["RUNE_HOOK_EVENT=PostToolUse"]);
         assert!(b.read("leak").is_empty() && !b.read("env").contains(KEY));
     });
 }
@@ -175,7 +175,7 @@ fn a_hook_without_a_shell_finds_its_script_in_the_project() {
     b.config(&hook("PreToolUse", "*", "sh", ", args = ['${CLAUDE_PROJECT_DIR}/guard.sh']"));
     let model = b.model([call("list_dir", json!({"path": "."})), say("ok")]);
     b.rune(&[]).exits(0);
-    assert_holds(&model.results()[0], &["not today"]);
+    assert_has(&model.results()[0], &["not today"]);
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn context_reaches_the_model_as_plain_text_or_json() {
     let model = b.model([call("list_dir", json!({"path": "."})), say("ok")]);
     b.rune(&[]).exits(0);
     let started = format!("SessionStart in {}", b.work.display());
-    assert_holds(
+    assert_has(
         &model.last().said_by("user")[0],
         &[&started, "sprint 9", "$HOME", "shell sh\n", "\n\ngo"],
     );
@@ -69,7 +69,7 @@ fn a_refused_prompt_never_reaches_the_model() {
     b.config(&(hook("UserPromptSubmit", "*", "echo off limits >&2; exit 2", "") + &listeners));
     let model = b.model([say("ok")]);
     let result = b.rune(&["--json"]).exits(1).json();
-    assert_holds(&result["error"], &["off limits"]);
+    assert_has(&result["error"], &["off limits"]);
     assert_eq!((&result["denials"][0]["kind"], model.requests().len()), (&json!("hook"), 0));
     assert_eq!(
         (&heard(&b)[0]["message"], &heard(&b)[1]["exit_code"]),
@@ -85,9 +85,9 @@ fn a_stop_hook_sends_the_model_back_eight_times_at_most() {
         let model = b.model([say("done")]);
         let result = b.rune(&["--json"]).exits(status).json();
         assert_eq!(model.requests().len(), 9);
-        assert_holds(model.last().said_by("user").pop().unwrap(), &["tests fail"]);
+        assert_has(&model.last().said_by("user").pop().unwrap(), &["tests fail"]);
         assert_eq!(each(&heard(&b)[..2], "stop_hook_active"), json!([false, true]));
-        assert_holds(&result["warnings"], &["still objects"]);
+        assert_has(&result["warnings"], &["still objects"]);
         assert_eq!(result["denials"][0]["kind"], "hook");
     }
 }
@@ -117,7 +117,7 @@ fn a_signal_ends_a_hook_and_the_session_still_ends() {
     let running = Running::start(b.command(&["--json"])).feed("go");
     wait_for("the hook", || b.exists(b.home.join("asleep")));
     running.signal(Signal::SIGTERM);
-    assert_holds(&running.finish().exits(143).json()["warnings"], &["cut short"]);
+    assert_has(&running.finish().exits(143).json()["warnings"], &["cut short"]);
     assert!(!is_running(&seconds));
 }
 
@@ -130,6 +130,6 @@ fn a_concourse_source_takes_hooks() {
     b.env.remove("RUNE_API_KEY");
     let source = json!({"prompt": "go", "api_key": KEY, "base_url": model.url("/v1"), "model": "m", "hooks": hooks});
     b.rune_with_stdin(&["check"], json!({"source": source}).to_string()).exits(0);
-    assert_holds(&model.last().body, &["RUNE_HOOK_EVENT=SessionStart"]);
+    assert_has(&model.last().body, &["RUNE_HOOK_EVENT=SessionStart"]);
     assert!(!model.last().body.contains("DISGUISED"));
 }

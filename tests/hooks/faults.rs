@@ -26,10 +26,7 @@ fn a_broken_hook_is_named_and_blocks_only_if_it_fails_closed() {
             let _model =
                 b.model([call("write_file", json!({"path": "a", "content": ""})), say("ok")]);
             let result = b.rune(&["--json", "-M"]).exits(0).json();
-            assert_holds(
-                result["warnings"][0].as_str().unwrap(),
-                &["PreToolUse", command, problem],
-            );
+            assert_has(&result["warnings"][0].as_str().unwrap(), &["PreToolUse", command, problem]);
             assert_eq!(b.exists("a"), !fail_closed, "{command}");
         }
     }
@@ -44,7 +41,7 @@ fn a_broken_hook_that_fails_closed_fails_the_run_at_the_other_events() {
         let mut b = Bench::new();
         b.config(&hook(event, "*", "exit 7", ", fail_closed = true"));
         let model = b.model([say("ok")]);
-        assert_holds(b.rune(&["--json"]).exits(status).error(), &[event, "exit status 7"]);
+        assert_has(&b.rune(&["--json"]).exits(status).error(), &[event, "exit status 7"]);
         assert_eq!(model.requests().len(), requests);
     }
 }
@@ -78,7 +75,7 @@ fn a_hook_gets_the_environment_without_the_providers_key() {
         }
         b.rune_with_stdin(flags, format!("use {KEY}")).exits(0);
         let seen = b.read(b.home.join("env"));
-        assert_holds(
+        assert_has(
             &seen,
             &["CI_JOB=17", "RUNE_DIALOGUE_ID=", "CLAUDE_PROJECT_DIR=", "use [redacted]"],
         );

@@ -33,9 +33,3 @@ fn heard(b: &Bench) -> Vec<Value> {
 fn each(payloads: &[Value], key: &str) -> Value {
     payloads.iter().map(|payload| payload[key].clone()).collect()
 }
-
-#[track_caller]
-fn assert_holds(text: impl ToString, parts: &[&str]) {
-    let text = text.to_string();
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text:.3000}"));
-}

@@ -34,7 +34,7 @@ fn config_takes_an_editors_yaml_as_it_is_saved() {
             b.rune(&["--json", "--config", "config.yaml"]).exits(0).json()["warnings"],
             json!([])
         );
-        assert_holds(&model.last().said_by("user")[0], &["from-555\ntwice"]);
+        assert_has(&model.last().said_by("user")[0], &["from-555\ntwice"]);
     }
 }
 
@@ -77,7 +77,7 @@ fn a_mistake_is_named_before_anything_runs() {
         b.write(name, content);
         let _model = b.model([say("ok")]);
         let error = b.rune(&["--json", "--config", name]).exits(2).error();
-        assert_holds(&error, &[name, message]);
+        assert_has(&error, &[name, message]);
         assert!(!error.contains(KEY));
     }
 }

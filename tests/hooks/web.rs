@@ -26,13 +26,13 @@ fn a_service_gets_the_payload_and_only_the_allowed_variables_and_can_block() {
     b.set_env("TOKEN", "t0");
     b.set_env("OTHER", CANARY);
     let model = b.model([call("list_dir", json!({"path": "."})), say("ok")]);
-    assert_holds(&b.rune(&["--json"]).exits(0).json()["warnings"], &["OTHER", "RUNE_API_KEY"]);
+    assert_has(&b.rune(&["--json"]).exits(0).json()["warnings"], &["OTHER", "RUNE_API_KEY"]);
     let request = service.last();
     let headers = ["authorization", "x-other", "x-provider", "content-type"]
         .map(|name| &request.headers[name]);
     assert_eq!(headers, ["Bearer t0", "ab", "ab", "application/json"]);
     assert_eq!(request.json()["tool_name"], "list_dir");
-    assert_holds(&model.results()[0], &["no way"]);
+    assert_has(&model.results()[0], &["no way"]);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_failing_service_is_named_without_its_path() {
         b.config(&web_hook(&service, &format!(", timeout = '{timeout}', fail_closed = true")));
         let model = b.model([call("list_dir", json!({"path": "."})), say("ok")]);
         let run = b.rune(&["--json"]).exits(0);
-        assert_holds(&model.results()[0], &["DENIED", &service.url(""), problem]);
+        assert_has(&model.results()[0], &["DENIED", &service.url(""), problem]);
         assert!(!(run.out + &run.err).contains("path-token"));
     }
 }

@@ -27,7 +27,7 @@ fn a_makers_variables_lead_to_the_gateway() {
         assert_eq!(Vec::from_iter(holders.map(|(name, _)| name)), [header]);
         assert_eq!(request.path, path);
         b.set_env(url, "gateway");
-        assert_has(&b.rune(&["--json"]).exits(2).error(), url);
+        assert_has(&b.rune(&["--json"]).exits(2).error(), &[url]);
     }
 }
 

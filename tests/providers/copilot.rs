@@ -130,7 +130,7 @@ fn a_refused_key_names_the_kinds_that_work() {
         let run = b.rune(&["--json"]).exits(1);
         ["ghu_", "gho_", "github_pat_", "ghs_"]
             .iter()
-            .for_each(|kind| assert_has(&run.error(), kind));
+            .for_each(|kind| assert_has(&run.error(), &[kind]));
         assert!(!run.out.contains(USER_KEY) && !run.err.contains(USER_KEY));
         assert_eq!(exchange.requests().len(), 1);
     }
@@ -164,7 +164,7 @@ fn the_listed_limit_on_a_prompt_sets_off_compaction() {
     );
     let _exchange = exchange(&mut b, &api, 1500);
     assert_eq!(b.rune(&[]).exits(0).out, "done\n");
-    assert_has(&api.last().body, "notes 77");
+    assert_has(&api.last().body, &["notes 77"]);
     assert_eq!(header(&api, "x-initiator"), ["user", "agent", "agent"]);
 }
 
@@ -177,7 +177,7 @@ fn refusals_that_the_user_can_mend_say_how() {
         let mut b = Bench::new();
         let api = api(entry, [fail(status, json!("not supported"))]);
         let _exchange = exchange(&mut b, &api, 1500);
-        assert_has(&b.rune(&["--json"]).exits(1).error(), advice);
+        assert_has(&b.rune(&["--json"]).exits(1).error(), &[advice]);
     }
 }
 

@@ -25,10 +25,10 @@ fn a_cap_without_a_price_for_every_model_calls_none() {
     b.config(PRICES);
     assert_has(
         &b.rune(&["--json", "--max-cost-usd", "1", "--model", "scripted,other"]).exits(2).error(),
-        "other",
+        &["other"],
     );
     b.config(&format!("{PRICES}\n[models]\ncompact = 'small'"));
-    assert_has(&b.rune(&["--json", "--max-cost-usd", "1"]).exits(2).error(), "small");
+    assert_has(&b.rune(&["--json", "--max-cost-usd", "1"]).exits(2).error(), &["small"]);
     assert!(model.requests().is_empty());
 }
 
@@ -50,7 +50,7 @@ fn a_reply_that_cannot_be_priced_stops_a_capped_run() {
     let mut b = Bench::new();
     let model = b.model([list()]);
     let run = b.rune(&["--json", "--provider", "openrouter", "--max-cost-usd", "1"]).exits(1);
-    assert_has(&run.error(), "max_cost_usd");
+    assert_has(&run.error(), &["max_cost_usd"]);
     assert_eq!(model.requests().len(), 1);
 }
 

@@ -116,7 +116,7 @@ fn a_prompt_that_ollama_cut_is_noticed() {
         .rune_with_stdin(&["--json", "--provider", "ollama"], "word ".repeat(8000))
         .exits(0)
         .json();
-    assert_has(&result["warnings"].to_string(), "OLLAMA_CONTEXT_LENGTH");
+    assert_has(&result["warnings"].to_string(), &["OLLAMA_CONTEXT_LENGTH"]);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn openrouters_errors_inside_a_200_are_failures() {
         let _model = b.model([reply]);
         assert_has(
             &b.rune(&["--json", "--provider", "openrouter", "--max-retries", "0"]).exits(1).error(),
-            "upstream fell",
+            &["upstream fell"],
         );
     }
 }
@@ -195,7 +195,7 @@ fn a_model_that_needs_responses_gets_them_for_the_rest_of_the_run() {
         );
         assert_eq!(sent(&model, "/model")[2], name);
         assert_eq!(sent(&model, "/reasoning/effort")[2], "high");
-        assert_has(&model.last().body, SIGNATURE);
+        assert_has(&model.last().body, &[SIGNATURE]);
     }
 }
 

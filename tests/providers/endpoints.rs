@@ -20,8 +20,8 @@ fn an_endpoint_takes_over_in_mid_run_with_its_own_credentials_alone() {
         b.config(&format!("[headers]\na = '1'\n{}", backup(&second, own)));
         let result = b.rune(&["--json", "--model", "scripted, backup"]).exits(0).json();
         assert_eq!((&result["provider"], &result["model"]), (&json!("openai"), &json!("other")));
-        assert_has(&result["warnings"].to_string(), "from scripted to backup");
-        assert_has(&second.results()[0], "content-5512");
+        assert_has(&result["warnings"].to_string(), &["from scripted to backup"]);
+        assert_has(&second.results()[0], &["content-5512"]);
         assert_eq!(headers(&second, "authorization"), ["Bearer spare-0123456789"; 2]);
         let (to_first, to_second) =
             (format!("{:?}", first.requests()), format!("{:?}", second.requests()));
@@ -82,12 +82,12 @@ fn only_the_endpoints_of_the_chain_need_to_be_ready() {
     assert!(error.contains("endpoints.spare") && error.contains("api_key_env"), "{error}");
     assert_has(
         &b.rune(&["--json", "--model", "backup", "--max-cost-usd", "1"]).exits(2).error(),
-        "other",
+        &["other"],
     );
 
     for (own, problem) in [("", "one model"), ("model = 'm'\nbase_uri = ''", "base_url")] {
         b.config(&backup(&second, own));
-        assert_has(&b.rune(&["--json"]).exits(2).error(), problem);
+        assert_has(&b.rune(&["--json"]).exits(2).error(), &[problem]);
     }
 }
 
@@ -105,10 +105,10 @@ fn the_doctor_asks_each_provider_of_the_chain_once() {
         (&models[1]["endpoint"], &models[1]["failed_step"]),
         (&json!(second.url("/v1")), &json!("request"))
     );
-    assert_has(&found["error"].to_string(), "bad [redacted]");
+    assert_has(&found["error"].to_string(), &["bad [redacted]"]);
 
-    assert_has(&b.rune(&["doctor", "--model"]).exits(0).out, "The model answered");
+    assert_has(&b.rune(&["doctor", "--model"]).exits(0).out, &["The model answered"]);
     b.rune(&["doctor"]).exits(0);
     assert_eq!(first.requests().len(), 2);
-    assert_has(&b.rune(&["doctor", "--model", "--provider", "nope"]).exits(2).out, "bedrock");
+    assert_has(&b.rune(&["doctor", "--model", "--provider", "nope"]).exits(2).out, &["bedrock"]);
 }

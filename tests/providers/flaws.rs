@@ -21,10 +21,10 @@ fn a_flawed_reply_goes_back_twice_in_a_row_and_replays_alike() {
             assert_eq!(result["tools_used"], json!(["list_dir"]));
         }
         for correction in ["was empty", "was cut off", "as plain text"] {
-            assert_has(&model.last().body, correction);
+            assert_has(&model.last().body, &[correction]);
         }
         let model = b.model([say(CALL)]);
-        assert_has(&b.rune(&["--json"]).exits(1).error(), "tool call as text");
+        assert_has(&b.rune(&["--json"]).exits(1).error(), &["tool call as text"]);
         assert_eq!(model.requests().len(), 3);
     });
 }
@@ -118,7 +118,7 @@ fn a_refusal_goes_down_the_chain_and_benches_no_model() {
         let result =
             b.rune(&["--json", "--model", "first,second", "--record", "tape"]).exits(0).json();
         assert_eq!((&result["answer"], &result["tokens"]), (&json!("done"), &json!(440)));
-        assert_has(&result["warnings"].to_string(), "fell back from first to second");
+        assert_has(&result["warnings"].to_string(), &["fell back from first to second"]);
         let third = &model.requests()[2];
         assert!(third.path.contains("first") || third.json()["model"] == "first");
         assert_eq!(b.rune(&["--json", "--replay", "tape"]).exits(0).json()["tokens"], 440);
@@ -150,8 +150,8 @@ fn a_refusal_keeps_its_reason() {
         let mut b = Bench::new();
         let _model = b.model([sse([event])]);
         let run = b.rune(&["--json", "--provider", provider, "--model", "a,b"]).exits(1);
-        assert_has(&run.error(), reason);
-        assert_has(&run.json()["warnings"].to_string(), reason);
+        assert_has(&run.error(), &[reason]);
+        assert_has(&run.json()["warnings"].to_string(), &[reason]);
     }
 }
 

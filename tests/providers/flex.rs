@@ -40,7 +40,7 @@ fn the_tier_is_asked_for_and_the_reply_decides_the_price() {
         assert_eq!((&cheap["usage"]["cost_usd"], &cheap["warnings"]), (&json!(2.0), &json!([])));
         let usual = b.rune(&FLEX).exits(0).json();
         assert_eq!(usual["usage"]["cost_usd"], 4.0);
-        assert_has(&usual["warnings"].to_string(), "the usual price");
+        assert_has(&usual["warnings"].to_string(), &["the usual price"]);
         b.rune(&[]).exits(0);
         assert_eq!(json!(sent(&model, field)), json!(["flex", "flex", null]));
     }
@@ -74,6 +74,6 @@ fn a_provider_with_no_such_tier_is_refused() {
     let mut b = Bench::new();
     let model = b.model([say("ok")]);
     b.config("service_tier = 'flex'\nprovider = 'anthropic'");
-    assert_has(&b.rune(&["--json"]).exits(2).error(), "flex tier");
+    assert_has(&b.rune(&["--json"]).exits(2).error(), &["flex tier"]);
     assert!(model.requests().is_empty());
 }

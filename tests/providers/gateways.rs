@@ -56,7 +56,7 @@ fn a_key_command_runs_once_and_once_more_after_a_401() {
 
     let model = b.model([refused()]);
     b.env.remove("RUNE_API_KEY");
-    assert_has(&b.rune(&["--json"]).exits(1).error(), "api_key_command");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), &["api_key_command"]);
     assert_eq!(model.requests().len(), 2);
 }
 
@@ -77,7 +77,7 @@ fn a_key_source_that_fails_says_how() {
         ("headers = { a = '${UNSET}' }", 2, "UNSET"),
     ] {
         b.config(settings);
-        assert_has(&b.rune(&["--json"]).exits(status).error(), problem);
+        assert_has(&b.rune(&["--json"]).exits(status).error(), &[problem]);
     }
     assert!(model.requests().is_empty());
 }
@@ -151,7 +151,7 @@ fn a_workspaces_own_file_sets_none_of_this() {
     b.write("rune.toml", settings.map(|(key, value)| format!("{key} = {value}\n")).concat());
     let warnings = b.rune(&["--json"]).exits(0).json()["warnings"].to_string();
     for (key, _) in settings {
-        assert_has(&warnings, &format!("`{key}`"));
+        assert_has(&warnings, &[&format!("`{key}`")]);
     }
     assert_eq!(
         (headers(&model, "authorization"), headers(&model, "a")),

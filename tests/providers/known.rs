@@ -85,7 +85,7 @@ fn a_workspace_can_only_narrow_the_window() {
     b.write("rune.toml", "context_window = 900000");
     assert!(compacts_at(&mut b, "gpt-4o", 150_000, Value::Null));
     let _model = b.model([say("done")]);
-    assert_has(&b.rune(&["--json"]).exits(0).json()["warnings"].to_string(), "context_window");
+    assert_has(&b.rune(&["--json"]).exits(0).json()["warnings"].to_string(), &["context_window"]);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn the_command_lists_the_catalog_under_the_provider_under_the_settings() {
     let run = b.rune(&["models", "--json"]).exits(0);
     assert_eq!((run.json().as_array().unwrap().len(), &*run.err), (for_chat.count(), ""));
     assert_eq!(row(&b, "gpt-4o")["context_window"], 128_000);
-    assert_has(&b.rune(&["models"]).exits(0).out, "LiteLLM");
+    assert_has(&b.rune(&["models"]).exits(0).out, &["LiteLLM"]);
 
     let pricing = json!({"prompt": "0.0000007", "completion": "0.000002"});
     let entry = json!({"id": "gpt-4o", "context_length": 64_000, "pricing": pricing});

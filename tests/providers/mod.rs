@@ -68,8 +68,3 @@ fn variables_of_a_hook(b: &Bench, settings: &str) -> String {
     b.rune(&[]).exits(0);
     b.read(seen)
 }
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in {text:.2000}");
-}

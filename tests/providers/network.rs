@@ -99,7 +99,7 @@ fn a_gateway_gets_the_client_certificate_from_files_or_from_text() {
         ("client_key = 'client.key'", "needs `client_cert`"),
     ] {
         b.config(settings);
-        assert_has(&b.rune(&["--json"]).exits(2).error(), problem);
+        assert_has(&b.rune(&["--json"]).exits(2).error(), &[problem]);
     }
 }
 
@@ -127,7 +127,7 @@ fn a_private_authority_is_trusted_once_it_is_named() {
 fn a_certificate_for_another_name_is_refused() {
     let mut b = Bench::new();
     let model = secure_model(&mut b, "DNS:other.invalid");
-    assert_has(&b.rune(&["--json"]).exits(1).error(), "not valid for name");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), &["not valid for name"]);
     assert!(model.requests().is_empty());
 }
 
@@ -136,7 +136,7 @@ fn a_bundle_that_cannot_be_read_is_named() {
     let mut b = Bench::new();
     let _model = secure_model(&mut b, "IP:127.0.0.1");
     b.set_env("SSL_CERT_FILE", "absent.pem");
-    assert_has(&b.rune(&["--json"]).exits(1).error(), "absent.pem");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), &["absent.pem"]);
 }
 
 #[test]
@@ -148,8 +148,8 @@ fn https_goes_through_the_proxy() {
         b.set_env(variable, format!("http://me:word@{proxy}"));
         assert_eq!(b.rune(&[]).exits(0).out, "done\n");
         let head = asked.try_recv().unwrap();
-        assert_has(&head, &format!("CONNECT {}", model.address));
-        assert_has(&head, "Basic bWU6d29yZA==");
+        assert_has(&head, &[&format!("CONNECT {}", model.address)]);
+        assert_has(&head, &["Basic bWU6d29yZA=="]);
     }
 }
 
@@ -160,7 +160,7 @@ fn a_proxy_that_refuses_is_named_and_no_proxy_goes_around_it() {
     let proxy = Server::scripted([fail(407, json!("who?"))]);
     b.set_env("HTTPS_PROXY", format!("http://me:password@{}", proxy.address));
     let run = b.rune(&["--json", "--max-retries", "0"]).exits(1);
-    assert_has(&run.error(), &format!("the proxy {}", proxy.address));
+    assert_has(&run.error(), &[&format!("the proxy {}", proxy.address)]);
     assert!(!run.err.contains("password"));
 
     b.set_env("NO_PROXY", "example.invalid, 127.0.0.0/8");

@@ -32,7 +32,7 @@ fn the_wait_is_the_servers_own_or_else_doubles() {
 fn retries_end() {
     let mut b = Bench::new();
     let model = b.model([hiccup(500)]);
-    assert_has(&b.rune(&["--json", "--max-retries", "2"]).exits(1).error(), "tried 3 times");
+    assert_has(&b.rune(&["--json", "--max-retries", "2"]).exits(1).error(), &["tried 3 times"]);
     assert_eq!(model.requests().len(), 3);
 }
 
@@ -50,7 +50,7 @@ fn a_hopeless_error_is_not_retried_and_never_shows_the_key() {
         let mut b = Bench::new();
         let model = b.model([reply]);
         let run = b.rune(&["--json"]).exits(1);
-        assert_has(&run.error(), advice);
+        assert_has(&run.error(), &[advice]);
         assert!(!run.out.contains(KEY) && !run.err.contains(KEY));
         assert_eq!(model.requests().len(), 1, "{advice}");
     }
@@ -61,7 +61,7 @@ fn no_retry_waits_past_the_deadline() {
     let mut b = Bench::new();
     let model = b.model([fail(429, json!("slow")).header("Retry-After", "100")]);
     let run = b.rune(&["--json", "--deadline-secs", "90"]).exits(3);
-    assert_has(&run.error(), "would start after the deadline");
+    assert_has(&run.error(), &["would start after the deadline"]);
     assert_eq!((&run.json()["stop_reason"], model.requests().len()), (&json!("Deadline"), 1));
 }
 
@@ -75,7 +75,7 @@ fn a_chain_falls_back_and_stays_with_the_model_that_works() {
     let result = b.rune(&["--json"]).exits(0).json();
     assert_eq!(sent(&model, "/model"), ["big", "big", "big", "spent", "small", "small"]);
     assert_eq!(result["model"], "small");
-    assert_has(&result["warnings"].to_string(), "fell back from big to spent");
+    assert_has(&result["warnings"].to_string(), &["fell back from big to spent"]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn with_no_model_set_the_servers_first_is_used() {
     let model =
         b.model([document(json!({"data": [{"id": "text-embed"}, {"id": "local"}]})), say("done")]);
     b.env.remove("RUNE_MODEL");
-    assert_has(&b.rune(&[]).exits(0).err, "no model is set");
+    assert_has(&b.rune(&[]).exits(0).err, &["no model is set"]);
     assert_eq!(model.last().json()["model"], "local");
 }
 
@@ -110,7 +110,7 @@ fn a_model_that_is_shut_down_is_never_picked() {
     assert_eq!(model.last().json()["model"], "leaving");
     let _model = b.model([document(json!({"data": gone})), say("done")]);
     b.env.remove("RUNE_MODEL");
-    assert_has(&b.rune(&["--json"]).exits(1).error(), "shut down");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), &["shut down"]);
 }
 
 #[test]
@@ -129,5 +129,5 @@ fn a_wait_that_an_error_names_in_words_is_kept() {
     ]);
     let events = b.rune(&["--jsonl"]).exits(1).events();
     assert_eq!(waits(&events), [30, 20, 10, 0]);
-    assert_has(&events.last().unwrap()["error"].to_string(), "a wait of 150 s");
+    assert_has(&events.last().unwrap()["error"].to_string(), &["a wait of 150 s"]);
 }

@@ -124,7 +124,10 @@ fn a_mistake_changes_nothing() {
         (&["--api-key", "-"], "no key"),
         (&["--api-key", "sk-é"], "copy it again"),
     ] {
-        assert_has(&b.rune_with_stdin(&[&["init"], flags].concat(), "\n").exits(2).err, complaint);
+        assert_has(
+            &b.rune_with_stdin(&[&["init"], flags].concat(), "\n").exits(2).err,
+            &[complaint],
+        );
         assert_eq!(saved(&b), before);
     }
 }
@@ -153,7 +156,7 @@ fn the_wizard_asks_again_after_a_slip_and_offers_what_is_saved() {
         "base_url = \"{url}\"\napi_key = \"{KEY}\"\nmodel = \"two\"\nthinking = \"low\"\nskills_dir = \"/skills\"\n\n[embedding]\nenabled = true\n\n[policy]\nallowed_commands = [\"ls\", \"git diff\"]\n"
     );
     assert_eq!(saved(&b), expected);
-    assert_has(&model.last().headers["authorization"], KEY);
+    assert_has(&model.last().headers["authorization"], &[KEY]);
 
     let (running, _keyboard) = wizard(&b, &"\n".repeat(8));
     running.finish().exits(0);
@@ -180,14 +183,14 @@ fn login_waits_for_the_user_and_saves_the_key() {
         [json!({"error": "authorization_pending"}), json!({"access_token": COPILOT_KEY})],
     );
     let run = b.rune(&["login"]).exits(0);
-    assert_has(&run.err, "https://login.invalid and enter the code AB-12");
+    assert_has(&run.err, &["https://login.invalid and enter the code AB-12"]);
     assert!(run.out.is_empty() && !run.err.contains(COPILOT_KEY));
     let expected = format!(
         "# ours\nmax_steps = 9\nprovider = \"github-copilot\"\napi_key = \"{COPILOT_KEY}\"\n"
     );
     assert_eq!((saved(&b), mode(&b)), (expected, 0o600));
     assert_eq!(github.last().path, "/login/oauth/access_token");
-    assert_has(&github.last().body, "device_code=d1");
+    assert_has(&github.last().body, &["device_code=d1"]);
 }
 
 #[test]
@@ -196,6 +199,6 @@ fn a_login_that_is_printed_or_denied_saves_nothing() {
     let _github = github(&mut b, [json!({"access_token": COPILOT_KEY})]);
     assert_eq!(b.rune(&["login", "--print"]).exits(0).out.trim(), COPILOT_KEY);
     let _github = github(&mut b, [json!({"error": "access_denied"})]);
-    assert_has(&b.rune(&["login"]).exits(1).err, "access_denied");
+    assert_has(&b.rune(&["login"]).exits(1).err, &["access_denied"]);
     assert!(!b.exists(b.home.join(".rune")));
 }

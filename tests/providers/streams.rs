@@ -34,7 +34,7 @@ fn a_kept_connection_that_closes_costs_no_retry() {
     let _model = b.model([list(), dropped(), say("done")]);
     b.rune(&NO_RETRY).exits(0);
     let model = b.model([list(), dropped()]);
-    assert_has(&b.rune(&NO_RETRY).exits(1).error(), "broke");
+    assert_has(&b.rune(&NO_RETRY).exits(1).error(), &["broke"]);
     assert_eq!(model.requests().len(), 3);
 }
 
@@ -51,7 +51,7 @@ fn an_error_in_the_stream_is_classed_like_any_other() {
         };
         let model =
             b.model([event("overloaded_error"), event("insufficient_quota"), say("too late")]);
-        assert_has(&b.rune(&["--json"]).exits(1).error(), "it went wrong");
+        assert_has(&b.rune(&["--json"]).exits(1).error(), &["it went wrong"]);
         assert_eq!(model.requests().len(), 2);
     });
 }
@@ -67,7 +67,7 @@ fn keep_alives_are_no_progress() {
         };
         let _model = b.model([endless("", format!(": PROCESSING\n\ndata: {idle}\n\n"))]);
         b.set_env("RUNE_IDLE_TIMEOUT_SECS", 1);
-        assert_has(&b.rune(&NO_RETRY).exits(1).error(), "stalled");
+        assert_has(&b.rune(&NO_RETRY).exits(1).error(), &["stalled"]);
     });
 }
 
@@ -93,7 +93,7 @@ fn a_damaged_event_is_never_passed_over() {
         "text/event-stream",
         format!("data: {{\"choices\": [\n\ndata: {}\n\n", stop()),
     )]);
-    assert_has(&b.rune(&NO_RETRY).exits(1).error(), "not JSON");
+    assert_has(&b.rune(&NO_RETRY).exits(1).error(), &["not JSON"]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn endless_input_is_refused_in_bounded_memory() {
         let mut b = Bench::new();
         let _model = b.model([reply]);
         let run = b.rune(&NO_RETRY).exits(1);
-        assert_has(&run.error(), complaint);
+        assert_has(&run.error(), &[complaint]);
         assert!(run.peak_mb < 100 && run.out.len() < 2000, "{} MB", run.peak_mb);
     }
 }
@@ -132,7 +132,7 @@ fn an_open_block_may_be_silent_for_longer_and_not_for_ever() {
         let _model = b.model([endless(&format!("data: {opening}\n\n"), ": alive\n\n".into())]);
         b.set_env("RUNE_IDLE_TIMEOUT_SECS", 1);
         let run = b.rune(&NO_RETRY).exits(1);
-        assert_has(&run.error(), "stalled for 6 s");
+        assert_has(&run.error(), &["stalled for 6 s"]);
         assert!(run.json()["duration_ms"].as_u64().unwrap() >= 6000);
     });
 }

@@ -45,7 +45,7 @@ fn parallel_calls_come_back_with_their_results_and_signed_reasoning() {
             }),
         };
         assert_sent(&model, &expected);
-        assert_has(&model.last().body, "AAA");
+        assert_has(&model.last().body, &["AAA"]);
     });
 }
 
@@ -132,7 +132,7 @@ fn a_cut_filtered_refused_or_empty_reply_fails_and_runs_no_tool() {
             assert_eq!(model.requests().len(), requests);
         }
         let _model = b.model([Reply { thinks: true, ..say(" ") }]);
-        assert_has(&b.rune(&["--json"]).exits(1).error(), "empty");
+        assert_has(&b.rune(&["--json"]).exits(1).error(), &["empty"]);
     });
 }
 
@@ -172,7 +172,7 @@ fn a_model_that_cannot_think_runs_without_and_says_so() {
             if asks { objection("no reasoning or thinking here") } else { say("done") }
         });
         let result = b.rune(&["--json", "--thinking", "high"]).exits(0).json();
-        assert_has(&result["warnings"].to_string(), "runs without `thinking`");
+        assert_has(&result["warnings"].to_string(), &["runs without `thinking`"]);
     });
 }
 
@@ -243,7 +243,7 @@ fn a_model_without_encrypted_reasoning_is_asked_for_it_once() {
 fn a_prompt_that_gemini_blocks_fails() {
     let mut b = Bench::new();
     let _model = b.model([sse([json!({"promptFeedback": {"blockReason": "SAFETY"}})])]);
-    assert_has(&b.rune(&["--json", "--provider", "gemini"]).exits(1).error(), "filter");
+    assert_has(&b.rune(&["--json", "--provider", "gemini"]).exits(1).error(), &["filter"]);
 }
 
 #[test]
@@ -251,7 +251,7 @@ fn a_response_that_used_every_token_is_cut_whatever_its_status() {
     let mut b = Bench::new();
     b.set_env("RUNE_PROVIDER", "openai-responses");
     let _model = b.model([say("ten tokens")]);
-    assert_has(&b.rune(&["--json", "--max-tokens", "10"]).exits(1).error(), "cut off");
+    assert_has(&b.rune(&["--json", "--max-tokens", "10"]).exits(1).error(), &["cut off"]);
     b.rune(&["--max-tokens", "11"]).exits(0);
 }
 
@@ -285,7 +285,7 @@ fn a_level_that_the_model_lacks_gives_way_to_the_nearest() {
         assert_eq!(sent(&model, pointer)[1..], [level; 2]);
         assert_has(
             &result["warnings"].to_string(),
-            &format!("`thinking` at {}", level.to_lowercase()),
+            &[&format!("`thinking` at {}", level.to_lowercase())],
         );
     });
 }
@@ -310,7 +310,7 @@ fn an_anthropic_key_for_several_workspaces_can_name_one() {
         ),
     });
     b.set_env("RUNE_PROVIDER", "anthropic");
-    assert_has(&b.rune(&["--json"]).exits(1).error(), "`anthropic_workspace_id`");
+    assert_has(&b.rune(&["--json"]).exits(1).error(), &["`anthropic_workspace_id`"]);
     b.set_env("RUNE_ANTHROPIC_WORKSPACE_ID", "wrkspc_01");
     assert_eq!(b.rune(&[]).exits(0).out, "wrkspc_01\n");
 }

@@ -37,10 +37,3 @@ fn states(run: &Run) -> Vec<String> {
     let state = |item: &Value| format!("{} {}", item["kind"], item["state"]).replace('"', "");
     run.json()["items"].as_array().unwrap().iter().map(state).collect()
 }
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in:\n{text}");
-    }
-}

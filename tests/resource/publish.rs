@@ -2,7 +2,7 @@
 
 use super::concourse::Concourse;
 use super::*;
-use crate::publish::{Kind, Site, assert_has, finding, with};
+use crate::publish::{Kind, Site, finding, with};
 
 fn forge_of(site: &Site) -> Value {
     json!({"forge": {"kind": site.forge(), "api_url": site.api_url, "repo": site.repo, "token": site.token}})

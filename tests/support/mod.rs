@@ -17,3 +17,11 @@ pub use serde_json::{Value, json};
 pub use server::{Request, Server};
 pub use wires::{SIGNATURE, Wire, on_each_wire, sse};
 pub use yaml::{in_project, project_yaml};
+
+#[track_caller]
+pub fn assert_has(text: &(impl ToString + ?Sized), parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text:.5000}");
+    }
+}

@@ -71,14 +71,14 @@ fn an_exchange_that_hiccups_is_tried_again_and_one_that_refuses_says_what_to_che
     job.b.set_env("RUNE_IDENTITY_TOKEN", jwt(0));
     let model = job.serve([say("done")]);
     let error = job.error(1);
-    assert_has(&error, "AADSTS700213: No matching record for [redacted] (invalid_client)");
-    assert_has(&error, "subject \"team/pipeline\"");
+    assert_has(&error, &["AADSTS700213: No matching record for [redacted] (invalid_client)"]);
+    assert_has(&error, &["subject \"team/pipeline\""]);
     assert_eq!((entra.requests().len(), model.requests().len()), (2, 0));
     let found = job.b.rune(&["doctor", "--model", "--json"]).exits(1).json();
     assert_eq!(found["models"][0]["failed_step"], "sign_in");
 
     job.b.set_env("RUNE_IDENTITY_TOKEN", jwt_with(&json!({"exp": 1000})));
-    assert_has(&job.error(1), "expired at 1970-01-01T00:16:40Z. Rune can't renew");
+    assert_has(&job.error(1), &["expired at 1970-01-01T00:16:40Z. Rune can't renew"]);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn the_doctor_names_the_identity_the_endpoint_and_the_model() {
     let model = job.serve([say("OK")]);
     let out = job.b.rune(&["doctor", "--model"]).exits(0).out;
     for part in ["the client client", "team/pipeline", &model.url(""), "my-deployment"] {
-        assert_has(&out, part);
+        assert_has(&out, &[part]);
     }
 }
 
@@ -122,16 +122,16 @@ fn each_family_has_its_wire_and_the_key_its_header() {
 #[test]
 fn the_usual_hosts_and_what_is_missing() {
     let mut job = Job::new("azure", "");
-    assert_has(&job.error(2), "needs a model");
+    assert_has(&job.error(2), &["needs a model"]);
     job.b.set_env("RUNE_MODEL", "m");
-    assert_has(&job.error(2), "`azure.resource` or AZURE_OPENAI_ENDPOINT");
+    assert_has(&job.error(2), &["`azure.resource` or AZURE_OPENAI_ENDPOINT"]);
     job.b.set_env("RUNE_AZURE_RESOURCE", "evil.example/");
-    assert_has(&job.error(2), "only letters");
+    assert_has(&job.error(2), &["only letters"]);
     job.b.set_env("RUNE_AZURE_RESOURCE", "acme");
-    assert_has(&job.error(2), "AZURE_CLIENT_ID");
+    assert_has(&job.error(2), &["AZURE_CLIENT_ID"]);
     job.b.set_env("AZURE_CLIENT_ID", "client");
     job.b.set_env("AZURE_TENANT_ID", "tenant");
-    assert_has(&job.error(2), "id-token: write");
+    assert_has(&job.error(2), &["id-token: write"]);
     job.b.set_env("RUNE_IDENTITY_TOKEN", jwt(0));
     assert_eq!(job.first_host(), "login.microsoftonline.com:443");
     job.b.set_env("RUNE_API_KEY", KEY);
@@ -166,6 +166,6 @@ fn the_key_of_one_resource_does_not_go_to_another() {
     job.b.config(
         "[azure]\nresource = 'a'\n[endpoints.backup]\nprovider = 'azure'\nmodel = 'm'\nazure.resource = 'b'",
     );
-    assert_has(&job.error(2), "backup");
+    assert_has(&job.error(2), &["backup"]);
     assert!(job.proxy.requests().is_empty());
 }

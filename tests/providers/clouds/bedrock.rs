@@ -114,7 +114,7 @@ fn failures_inside_the_stream_and_outside_it_find_their_class() {
         (refusal(429, "Too many tokens per day, please wait"), "per day"),
     ] {
         let model = job.serve([lasting]);
-        assert_has(&job.error(1), advice);
+        assert_has(&job.error(1), &[advice]);
         assert_eq!(model.requests().len(), 1, "{advice}");
     }
 }
@@ -160,7 +160,7 @@ fn a_role_is_assumed_with_the_jobs_identity_and_again_once_its_keys_expire() {
         "<ErrorResponse><Error><Code>AccessDenied</Code><Message>Not authorized</Message></Error>";
     let strict = Server::scripted([Reply { status: 403, ..page("text/xml", xml) }]);
     job.b.set_env("AWS_ENDPOINT_URL_STS", strict.url(""));
-    assert_has(&job.error(1), "Not authorized (AccessDenied). Check that the provider trusts");
+    assert_has(&job.error(1), &["Not authorized (AccessDenied). Check that the provider trusts"]);
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn profiles_give_keys_roles_programs_and_the_region() {
         [("circle", "too many"), ("sso", "export-credentials"), ("typo", "doesn't exist")]
     {
         job.b.set_env("AWS_PROFILE", profile);
-        assert_has(&job.error(2), problem);
+        assert_has(&job.error(2), &[problem]);
     }
 }
 
@@ -230,11 +230,11 @@ fn an_endpoint_in_another_region_inherits_the_role() {
 #[test]
 fn the_usual_hosts_and_what_is_missing() {
     let mut job = Job::new("bedrock", CLAUDE);
-    assert_has(&job.error(2), "`aws.region` or AWS_REGION");
+    assert_has(&job.error(2), &["`aws.region` or AWS_REGION"]);
     job.b.set_env("AWS_DEFAULT_REGION", "eu-west-1");
-    assert_has(&job.error(2), "no credentials for bedrock");
+    assert_has(&job.error(2), &["no credentials for bedrock"]);
     job.b.set_env("RUNE_AWS_ROLE_ARN", "arn:r");
-    assert_has(&job.error(2), "identity.token");
+    assert_has(&job.error(2), &["identity.token"]);
     job.b.set_env("RUNE_IDENTITY_TOKEN", jwt(0));
     assert_eq!(job.first_host(), "sts.eu-west-1.amazonaws.com:443");
     assert_eq!(with_keys().first_host(), "bedrock-runtime.eu-west-1.amazonaws.com:443");

@@ -28,7 +28,7 @@ fn concourse_reaches_bedrock_reads_no_variable_and_warns_of_an_open_version() {
 
     source["encryption_key"] = Value::Null;
     let run = resource_script(&job, &json!({"source": source, "params": params})).exits(0);
-    assert_has(&run.err, "set `source.encryption_key`");
+    assert_has(&run.err, &["set `source.encryption_key`"]);
 }
 
 #[test]

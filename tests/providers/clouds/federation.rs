@@ -29,7 +29,7 @@ fn anthropic_trades_the_identity_unless_a_key_is_set() {
         (&json!(jwt(0)), &json!("fdrl_1"))
     );
     assert_eq!(ask.headers["authorization"], "Bearer issued-0123456789");
-    assert_has(&ask.headers["anthropic-beta"], "oauth-2025-04-20");
+    assert_has(&ask.headers["anthropic-beta"], &["oauth-2025-04-20"]);
 
     job.b.set_env("ANTHROPIC_API_KEY", KEY);
     job.b.rune(&[]).exits(0);
@@ -39,7 +39,7 @@ fn anthropic_trades_the_identity_unless_a_key_is_set() {
 #[test]
 fn a_token_that_serves_only_once_cannot_be_renewed_and_the_error_says_so() {
     let api = Server::scripted([token(), unauthorized()]);
-    assert_has(&with_variables(&api).error(1), "may serve only once. Rune can't renew");
+    assert_has(&with_variables(&api).error(1), &["may serve only once. Rune can't renew"]);
     assert_eq!(api.requests().len(), 3);
 }
 

@@ -48,7 +48,10 @@ fn each_family_has_its_wire() {
         }
     }
     let _model = job.serve([fail(403, json!({"message": "Permission denied on models/m"}))]);
-    assert_has(&job.b.rune(&["--json", "--model", "m"]).exits(1).error(), "roles/aiplatform.user");
+    assert_has(
+        &job.b.rune(&["--json", "--model", "m"]).exits(1).error(),
+        &["roles/aiplatform.user"],
+    );
 }
 
 #[test]
@@ -127,7 +130,7 @@ fn a_service_accounts_key_signs_its_assertion() {
     }));
     let model = job.serve([say("done")]);
     job.b.rune(&[]).exits(0);
-    assert_has(&model.last().path, "/projects/own/locations/global/");
+    assert_has(&model.last().path, &["/projects/own/locations/global/"]);
     let assertion = &form(&oauth.last().body)["assertion"];
     let (signed, signature) = assertion.rsplit_once('.').unwrap();
     let public = std::fs::read(keys.work.join("public")).unwrap();
@@ -166,7 +169,7 @@ fn the_usual_hosts_and_what_is_missing() {
     }
     let mut job = Job::new("vertex", "m");
     job.b.set_env("RUNE_API_KEY", "ya29.token");
-    assert_has(&job.error(2), "GOOGLE_CLOUD_PROJECT");
+    assert_has(&job.error(2), &["GOOGLE_CLOUD_PROJECT"]);
     job.b.set_env("GOOGLE_CLOUD_PROJECT", "acme");
     for (location, host) in [
         ("", "aiplatform.googleapis.com:443"),
@@ -187,5 +190,5 @@ fn an_api_key_from_a_command_has_its_header_and_there_is_no_flex_tier() {
     let model = job.serve([say("done")]);
     job.b.rune(&[]).exits(0);
     assert_eq!(model.last().headers["x-goog-api-key"], "AIza0123456789abcdef");
-    assert_has(&job.b.rune(&["--json", "--service-tier", "flex"]).exits(2).error(), "flex tier");
+    assert_has(&job.b.rune(&["--json", "--service-tier", "flex"]).exits(2).error(), &["flex tier"]);
 }
