@@ -4,6 +4,7 @@ mod calls;
 mod conversation;
 mod faults;
 mod settings;
+mod starlark;
 mod web;
 
 use crate::support::*;

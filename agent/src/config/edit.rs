@@ -31,7 +31,7 @@ impl ConfigFile {
         if path.exists() && !path.is_file() {
             return Err(fail("not a regular file".into()));
         }
-        if file::is_yaml(&path) {
+        if file::Format::of(&path) != file::Format::Toml {
             return Err(fail("Rune changes only TOML files; edit this one yourself".into()));
         }
         let text = match file::read_text(&path) {

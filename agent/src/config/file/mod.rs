@@ -1,5 +1,7 @@
 //! Reads one config file.
 
+mod starlark;
+
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -25,17 +27,29 @@ pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
     let origin = path.display().to_string();
     let fail = |message: String| ConfigError(format!("{origin}: {message}"));
     let text = read_text(path).map_err(|error| fail(error.to_string()))?;
-    let values = if is_yaml(path) {
-        parse_yaml(&text).and_then(unwrap_extension)
-    } else {
-        parse_toml(&text)
+    let values = match Format::of(path) {
+        Format::Toml => parse_toml(&text),
+        Format::Yaml => parse_yaml(&text).and_then(unwrap_extension),
+        Format::Starlark => starlark::parse(&text).and_then(unwrap_extension),
     };
     Layer::new(&origin, values.map_err(fail)?)
 }
 
-pub(super) fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|end| ["yaml", "yml"].iter().any(|yaml| end.eq_ignore_ascii_case(yaml)))
+#[derive(PartialEq)]
+pub(super) enum Format {
+    Toml,
+    Yaml,
+    Starlark,
+}
+
+impl Format {
+    pub(super) fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("yaml" | "yml") => Self::Yaml,
+            Some("star") => Self::Starlark,
+            _ => Self::Toml,
+        }
+    }
 }
 
 /// An editor's config file holds Rune's settings under `extensions.rune-agent.config`, among its
