@@ -27,6 +27,20 @@ fn each_source_beats_those_below_it() {
 }
 
 #[test]
+fn query_and_dream_are_aliases_that_serve_where_they_are_named() {
+    let mut b = Bench::new();
+    let model = b.model([say("ok")]);
+    b.set_env("RUNE_MODEL", "");
+    b.config("[models]\ndefault = 'usual'\nquery = 'quick'\ndream = 'query, slow'");
+    for (flags, sent) in
+        [(&[][..], "usual"), (&["--model", "query"], "quick"), (&["--model", "dream"], "quick")]
+    {
+        b.rune(flags).exits(0);
+        assert_eq!(model.last().json()["model"], sent);
+    }
+}
+
+#[test]
 fn a_named_file_replaces_the_search() {
     let mut b = Bench::new();
     let model = b.model([say("ok")]);
