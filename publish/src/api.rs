@@ -203,13 +203,11 @@ impl Api {
     async fn exchange(&self, request: reqwest::Request) -> Result<Reply> {
         let broken = |error| Error::Transient(describe_http_error(&error));
         let mut response = self.http.execute(request).await.map_err(broken)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_REPLY_MIB << 20 {
-                let path = response.url().path();
-                return Err(Error::Failed(format!("{path} gave more than {MAX_REPLY_MIB} MiB")));
-            }
+        let body =
+            rune_agent::read_body(&mut response, MAX_REPLY_MIB << 20).await.map_err(broken)?;
+        if body.len() > MAX_REPLY_MIB << 20 {
+            let path = response.url().path();
+            return Err(Error::Failed(format!("{path} gave more than {MAX_REPLY_MIB} MiB")));
         }
         Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body })
     }

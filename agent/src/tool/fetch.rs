@@ -130,12 +130,7 @@ async fn read_page(
         .and_then(|value| value.to_str().ok())
         .unwrap_or_default();
     let is_html = kind.to_ascii_lowercase().contains("html");
-    let mut body = Vec::new();
-    while body.len() <= limit + secrets.margin()
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend_from_slice(&chunk);
-    }
+    let body = http::read_body(&mut response, limit + secrets.margin()).await?;
     let is_cut = body.len() > limit;
     let (kept, rest) = body.split_at(limit.min(body.len()));
     let rest = text::decode_part(rest, text::encoding_of(kept));

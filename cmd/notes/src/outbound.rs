@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use reqwest::{Client, RequestBuilder};
-use rune_agent::{describe_http_error, http_client};
+use rune_agent::{describe_http_error, http_client, read_body};
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -32,14 +32,12 @@ pub(crate) fn request(method: Method, url: Url) -> Result<RequestBuilder, Failur
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Answer, Failure> {
-    let mut response = request.send().await.map_err(|error| describe_http_error(&error))?;
+    let broke = |error| describe_http_error(&error);
+    let mut response = request.send().await.map_err(broke)?;
     let from = response.url().origin().ascii_serialization() + response.url().path();
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| describe_http_error(&error))? {
-        if body.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(format!("{from} sent more than {} MiB", MAX_ANSWER_BYTES >> 20));
-        }
-        body.extend(chunk);
+    let body = read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(broke)?;
+    if body.len() > MAX_ANSWER_BYTES {
+        return Err(format!("{from} sent more than {} MiB", MAX_ANSWER_BYTES >> 20));
     }
     Ok(Answer { status: response.status(), headers: response.headers().clone(), body, from })
 }

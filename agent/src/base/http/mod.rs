@@ -37,6 +37,21 @@ fn without_tls() -> reqwest::ClientBuilder {
         .connect_timeout(CONNECT_TIMEOUT)
 }
 
+/// The body. Reading stops once there is more than `max_bytes`, so a longer result is only its
+/// start.
+pub async fn read_body(
+    response: &mut reqwest::Response,
+    max_bytes: usize,
+) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= max_bytes
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
 /// The real cause in words.
 pub fn describe(error: &reqwest::Error) -> String {
     let server =

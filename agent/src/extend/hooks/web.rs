@@ -39,12 +39,9 @@ impl Hooks {
         if !response.status().is_success() {
             return Err(format!("it answered {}", response.status()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(describe)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_OUTPUT_BYTES {
-                return Err(TOO_MUCH.into());
-            }
+        let body = http::read_body(&mut response, MAX_OUTPUT_BYTES).await.map_err(describe)?;
+        if body.len() > MAX_OUTPUT_BYTES {
+            return Err(TOO_MUCH.into());
         }
         Ok(Reply::Web { body: text::decode(&body) })
     }
