@@ -28,11 +28,11 @@ fn service(is_new: bool, on_call: Option<Reply>) -> Server {
             _ => return status(202),
         };
         let body = json!({"jsonrpc": "2.0", "id": message["id"], "result": result});
+        let body = body.to_string().replace("HALF", r"\ud83d");
         if is_new {
-            page("application/json", body.to_string())
+            page("application/json", body)
         } else {
-            page("text/event-stream", format!("data: {body}\n\n").replace("HALF", r"\ud83d"))
-                .header("Mcp-Session-Id", "one")
+            page("text/event-stream", format!("data: {body}\n\n")).header("Mcp-Session-Id", "one")
         }
     })
 }
@@ -81,6 +81,7 @@ fn a_refusal_at_the_start_is_explained() {
 fn a_call_is_bounded_in_size_and_in_time() {
     for (reply, seconds, problem) in [
         (page("application/json", vec![b' '; 17 << 20]), 60, "maximum size"),
+        (page("text/event-stream", vec![b'a'; 17 << 20]), 60, "failed"),
         (Reply { stalls: true, ..say("") }, 4, "timed out"),
     ] {
         let (mut b, service) = (Bench::new(), service(true, Some(reply)));
@@ -115,9 +116,21 @@ async fn a_conversation_connects_once_and_lists_its_servers() {
 }
 
 #[test]
-fn half_a_surrogate_pair_in_an_event_costs_one_character() {
-    let (mut b, service) = (Bench::new(), service(false, None));
-    let model = configure(&mut b, &service, "headers = { Authorization = 'cut HALF' }");
+fn half_a_surrogate_pair_in_an_event_or_in_plain_json_costs_one_character() {
+    for is_new in [false, true] {
+        let (mut b, service) = (Bench::new(), service(is_new, None));
+        let model = configure(&mut b, &service, "headers = { Authorization = 'cut HALF' }");
+        b.rune(&[]).exits(0);
+        assert_eq!(model.results(), ["cut \u{fffd}"]);
+    }
+}
+
+#[test]
+fn a_session_that_the_server_has_forgotten_is_begun_again() {
+    let gone = Reply { status: 404, ..page("text/plain", "") };
+    let (mut b, service) = (Bench::new(), service(false, Some(gone)));
+    let _model = configure(&mut b, &service, "");
     b.rune(&[]).exits(0);
-    assert_eq!(model.results(), ["cut \u{fffd}"]);
+    let is_greeting = |request: &&Request| request.body.contains(r#""method":"initialize""#);
+    assert_eq!(service.requests().iter().filter(is_greeting).count(), 2);
 }

@@ -3,6 +3,7 @@
 mod connect;
 mod lines;
 mod names;
+mod post;
 mod process;
 mod result;
 mod schema;

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use regex::{Captures, Regex};
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
     StreamableHttpResponseLimits,
@@ -16,10 +16,11 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::Sse;
 
 use super::lines::MAX_MESSAGE_BYTES;
+use super::post;
 
-type EventStream = BoxStream<'static, Result<Sse, SseError>>;
+pub(super) type EventStream = BoxStream<'static, Result<Sse, SseError>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
-type HttpResult<T> = Result<T, StreamableHttpError<reqwest::Error>>;
+pub(super) type HttpResult<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
 /// Puts U+FFFD in place of each half.
 pub(super) fn mend(json: &str) -> Cow<'_, str> {
@@ -37,7 +38,7 @@ pub(super) fn mend(json: &str) -> Cow<'_, str> {
     })
 }
 
-/// An HTTP client that bounds each message, and mends each event before rmcp parses it.
+/// An HTTP client that bounds each message, and mends it before rmcp parses it.
 #[derive(Clone)]
 pub(super) struct Mending(pub(super) reqwest::Client);
 
@@ -57,12 +58,21 @@ impl StreamableHttpClient for Mending {
         auth: Option<String>,
         headers: Headers,
     ) -> HttpResult<StreamableHttpPostResponse> {
-        let mut limits = StreamableHttpResponseLimits::default();
-        limits.max_json_response_size = MAX_MESSAGE_BYTES;
-        limits.max_sse_event_size = MAX_MESSAGE_BYTES;
-        let post =
-            self.0.post_message_with_response_limits(uri, message, session, auth, headers, limits);
-        Ok(match post.await? {
+        // rmcp tells a server's era by how it refuses discovery, so it makes that request itself.
+        let reply = if let ClientJsonRpcMessage::Request(call) = &message
+            && !matches!(call.request, ClientRequest::DiscoverRequest(_))
+        {
+            let request = self.0.post(&*uri).headers(headers.into_iter().collect());
+            post::send(request.json(&message), session).await
+        } else {
+            let mut limits = StreamableHttpResponseLimits::default();
+            limits.max_json_response_size = MAX_MESSAGE_BYTES;
+            limits.max_sse_event_size = MAX_MESSAGE_BYTES;
+            self.0
+                .post_message_with_response_limits(uri, message, session, auth, headers, limits)
+                .await
+        };
+        Ok(match reply? {
             StreamableHttpPostResponse::Sse(events, session) => {
                 StreamableHttpPostResponse::Sse(mend_events(events), session)
             }
