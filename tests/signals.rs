@@ -24,7 +24,11 @@ fn a_hangup_ends_a_run_in_order_except_under_nohup() {
     let rune = Running::start(b.command(&["--json"])).feed("go");
     wait_for("the request", || model.requests().len() == 1);
     rune.signal(Signal::SIGHUP);
-    assert_eq!(rune.finish().exits(143).json()["stop_reason"], "UserInterrupt");
+    let result = rune.finish().exits(129).json();
+    assert_eq!(
+        json!([result["stop_reason"], result["exit_code"], result["error"]]),
+        json!(["UserInterrupt", 129, "interrupted by SIGHUP"])
+    );
 
     let mut nohup = b.program("nohup");
     nohup.arg(Bench::binary()).arg("--json");

@@ -19,19 +19,23 @@ const STALL_MILLISECONDS: u16 = 250;
 static IS_SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub(crate) fn interrupt_on_signals() -> anyhow::Result<Interrupt> {
-    let mut handled = vec![(SIGINT, Signal::Interrupt), (SIGTERM, Signal::Terminate)];
+    let mut handled = vec![SIGINT, SIGTERM];
     if !ignores_hangups() {
-        handled.push((SIGHUP, Signal::Terminate));
+        handled.push(SIGHUP);
     }
     let interrupt = Interrupt::default();
-    for (number, name) in handled {
-        let cannot = || format!("can't handle {name}");
+    for number in handled {
+        let cannot = || format!("can't handle signal {number}");
         let mut signals = signal(SignalKind::from_raw(number)).with_context(cannot)?;
         signal_hook::flag::register(number, IS_SIGNALLED.clone()).with_context(cannot)?;
         let interrupt = interrupt.clone();
         tokio::spawn(async move {
             signals.recv().await;
-            interrupt.raise(name);
+            match number {
+                SIGINT => interrupt.raise(Signal::Interrupt),
+                SIGHUP => interrupt.hang_up(),
+                _ => interrupt.raise(Signal::Terminate),
+            }
         });
     }
     Ok(interrupt)

@@ -93,8 +93,7 @@ impl Stop {
             Self::Limit(..) => 3,
             Self::Gate(_) => 4,
             Self::Unenforceable(_) => 5,
-            Self::Interrupted(Signal::Interrupt) => 130,
-            Self::Interrupted(Signal::Terminate) => 143,
+            Self::Interrupted(signal) => signal.exit_code(),
         }
     }
 
