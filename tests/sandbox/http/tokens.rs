@@ -78,6 +78,21 @@ fn a_reply_that_repeats_the_token_is_masked() {
 }
 
 #[test]
+fn no_header_gets_the_reply_to_a_token_packed_or_in_parts() {
+    let mut b = Bench::new();
+    let api = secure(&mut b, welcome);
+    open_for(&mut b, api.address, ANY, "");
+    let dropped = ["accept_encoding", "if-range", "range", "request-range", "x-ms-range"];
+    let sent = dropped.map(|name| format!("-H '{}: 1'", name.to_uppercase())).join(" ");
+    b.sandbox(&[], &format!("{CURL} {sent} -H 'X-Other: 1' {}", api.url("/"))).exits(0);
+    let headers = api.last().headers;
+    assert_eq!([&headers["authorization"], &headers["x-other"]], [bearer().as_str(), "1"]);
+    for name in dropped {
+        assert!(!headers.contains_key(name), "{name}");
+    }
+}
+
+#[test]
 fn no_variable_hands_the_token_to_a_command() {
     on(Host::MAIN, |b| {
         open_for(b, NAME, ANY, "pass_env = ['PLAIN', 'COPY', 'MIRROR']\ntoolchains = ['node']");
