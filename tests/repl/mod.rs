@@ -4,6 +4,7 @@ mod chat;
 mod commands;
 mod confirm;
 mod looks;
+mod pictures;
 mod saved;
 mod terminal;
 

@@ -3,15 +3,13 @@
 use rune_text::Style;
 use serde::Deserialize;
 
-use super::settings::parse_duration;
+use super::picture::Picture;
 use crate::nearest;
 
 const DEFAULT: &str = " {{ .Spinner }} {{ .Status | bold }} █▓▒░  {{ .Model | fg \"white\" }}  {{ .Effort }}\
     {{ .ShiftRight }}  cache {{ .Cache }}  {{ .Elapsed }}  {{ .Conversation | bold | fg \"white\" }}  \
     {{ .ContextGauge }} ";
 const MAX_BYTES: usize = 4096;
-const MAX_CELLS: i64 = 4096;
-const MAX_PIXELS: i64 = 65536;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Element {
@@ -70,21 +68,6 @@ pub(super) struct Item {
     pub(super) picture: Picture,
 }
 
-/// What is left of a picture in a terminal.
-#[derive(Default)]
-pub(super) struct Picture {
-    has_source: bool,
-    pub(super) alt: Option<String>,
-    width: Option<usize>,
-    reserve: Option<usize>,
-}
-
-impl Picture {
-    pub(super) fn cells(&self) -> usize {
-        self.reserve.or(self.width).unwrap_or(2)
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Layout(pub(super) Vec<Item>);
@@ -131,6 +114,7 @@ impl Layout {
     /// Text belongs to the element on its left, up to a double space.
     fn add(&mut self, text: &str, mut item: Item) {
         item.before = spaced(text);
+        item.picture.number = self.0.len();
         if let Some(left) = self.0.last_mut().filter(|left| left.is_right == item.is_right) {
             let own = item.before.split_off(item.before.find("  ").unwrap_or(item.before.len()));
             left.after = std::mem::replace(&mut item.before, own);
@@ -203,9 +187,7 @@ fn parse_item(stages: &[Vec<String>], is_right: bool) -> Result<Item, String> {
             ([_], Some(flag)) => item.style = item.style.with(flag),
             (["fg", colour], _) => item.style.fg = Some(colour.parse()?),
             (["bg", colour], _) => item.style.bg = Some(colour.parse()?),
-            ([name, value], _) if *element == Element::Image => {
-                direct(&mut item.picture, name, value)?
-            }
+            ([name, value], _) if *element == Element::Image => item.picture.direct(name, value)?,
             _ => {
                 let styles =
                     "bold, italic, underline, reverse, dim, fg \"COLOUR\" or bg \"COLOUR\"";
@@ -215,44 +197,8 @@ fn parse_item(stages: &[Vec<String>], is_right: bool) -> Result<Item, String> {
             }
         }
     }
-    if *element == Element::Image && !item.picture.has_source {
+    if *element == Element::Image && item.picture.source.is_empty() {
         return Err("Image needs `src \"URI\"`".into());
     }
     Ok(item)
-}
-
-/// Every directive is checked, though only the room and the alt text show.
-fn direct(picture: &mut Picture, name: &str, value: &str) -> Result<(), String> {
-    let within = |least: i64, most: i64| {
-        let number = value.trim_end_matches('%').parse().ok();
-        let number = number.filter(|number| (least..=most).contains(number));
-        number.ok_or(format!("`{name}` takes a number from {least} to {most}"))
-    };
-    let require =
-        |holds: bool, what: &str| holds.then_some(()).ok_or(format!("`{name}` takes {what}"));
-    match name {
-        "src" => {
-            picture.has_source =
-                ["file://", "http://", "https://"].iter().any(|start| value.starts_with(start));
-            require(picture.has_source, "a file://, http:// or https:// URI")
-        }
-        "alt" => {
-            picture.alt = Some(value.lines().next().unwrap_or_default().into());
-            require(!value.contains(|c: char| c.is_control() && c != '\n'), "no control characters")
-        }
-        "width" => {
-            let cells = within(1, MAX_CELLS)? as usize;
-            picture.width = Some(if value.ends_with('%') { 0 } else { cells });
-            Ok(())
-        }
-        "reserve" => within(0, MAX_CELLS).map(|cells| picture.reserve = Some(cells as usize)),
-        "height" => within(1, MAX_CELLS).map(drop),
-        "x_offset" | "y_offset" => within(-MAX_CELLS, MAX_CELLS).map(drop),
-        "x_pixel_offset" | "y_pixel_offset" => within(-MAX_PIXELS, MAX_PIXELS).map(drop),
-        "z_index" => within(i32::MIN.into(), i32::MAX.into()).map(drop),
-        "fit" => require(matches!(value, "contain" | "fill"), "contain or fill"),
-        "overflow" => require(matches!(value, "on" | "off" | "true" | "false"), "on or off"),
-        "ttl" => parse_duration(value).map(drop),
-        _ => Err(format!("`{name}` is no directive of Image")),
-    }
 }

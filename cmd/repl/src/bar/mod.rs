@@ -1,6 +1,7 @@
 //! The status bar: one row, as a pure function of its settings, the readings and the width.
 
 mod layout;
+mod picture;
 mod settings;
 mod shader;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use rune_text::{Line, Style, count};
 use unicode_segmentation::UnicodeSegmentation;
 
 use self::layout::{Element, Item};
+pub(crate) use self::picture::{Pair, Picture};
 pub(crate) use self::settings::{BarSettings, State};
 use self::shader::Shader;
 
@@ -50,6 +52,8 @@ pub(crate) struct Readings {
     pub(crate) total: Usage,
     pub(crate) context_tokens: u64,
     pub(crate) context_window: u64,
+    /// The numbers of the pictures that are drawn, and so need no alt text.
+    pub(crate) pictures: Vec<usize>,
 }
 
 impl Readings {
@@ -110,7 +114,48 @@ impl BarSettings {
         Duration::from_secs(1) / self.shader_fps as u32
     }
 
+    pub(crate) fn pictures(&self) -> impl Iterator<Item = &Picture> {
+        let images = self.layout.0.iter().filter(|item| item.element == Element::Image);
+        images.map(|item| &item.picture)
+    }
+
+    /// Each picture, with the column at which its element starts.
+    pub(crate) fn picture_columns(
+        &self,
+        readings: &Readings,
+        width: usize,
+    ) -> Vec<(&Picture, usize)> {
+        let pieces = self.pieces(readings, width);
+        let gap = width.saturating_sub(pieces.iter().map(|(_, piece)| piece.width()).sum());
+        let mut columns = Vec::new();
+        let mut used = 0;
+        for (item, piece) in pieces {
+            if item.element == Element::Image {
+                let start = used + Line::of(&item.before, Style::PLAIN).width();
+                columns.push((&item.picture, if item.is_right { start + gap } else { start }));
+            }
+            used += piece.width();
+        }
+        columns
+    }
+
     pub(crate) fn draw(&self, readings: &Readings, width: usize) -> Line {
+        let mut sides = [Line::default(), Line::default()];
+        for (item, piece) in self.pieces(readings, width) {
+            sides[usize::from(item.is_right)].append(&piece);
+        }
+        let [left, right] = sides;
+        let mut row = left.padded(width.saturating_sub(right.width()), self.base());
+        row.append(&right);
+        let row = row.clipped(width).padded(width, self.base());
+        let Some(elapsed) = readings.elapsed else { return row };
+        let frames = elapsed.div_duration_f32(self.shader_frame()).floor();
+        let loops = frames * self.shader_frame().div_duration_f32(self.shader_loop);
+        if self.shader == Shader::None { row } else { self.shader.apply(&row, loops) }
+    }
+
+    /// The elements that have room, each with its text.
+    fn pieces(&self, readings: &Readings, width: usize) -> Vec<(&Item, Line)> {
         let mut shown: Vec<(&Item, Line)> = self
             .layout
             .0
@@ -126,21 +171,14 @@ impl BarSettings {
             }
         }
         let excess = needed(&shown).saturating_sub(width);
-        let mut sides = [Line::default(), Line::default()];
+        let mut pieces = Vec::new();
         for (item, mut content) in shown {
             if item.element == Element::Status {
                 content = content.clipped(content.width().saturating_sub(excess).max(1));
             }
-            sides[usize::from(item.is_right)].append(&self.framed(item, &content, readings));
+            pieces.push((item, self.framed(item, &content, readings)));
         }
-        let [left, right] = sides;
-        let mut row = left.padded(width.saturating_sub(right.width()), self.base());
-        row.append(&right);
-        let row = row.clipped(width).padded(width, self.base());
-        let Some(elapsed) = readings.elapsed else { return row };
-        let frames = elapsed.div_duration_f32(self.shader_frame()).floor();
-        let loops = frames * self.shader_frame().div_duration_f32(self.shader_loop);
-        if self.shader == Shader::None { row } else { self.shader.apply(&row, loops) }
+        pieces
     }
 
     fn style_of(&self, item: &Item, readings: &Readings) -> Style {
@@ -167,7 +205,8 @@ impl BarSettings {
                 ))
             }
             Element::Image => {
-                let alt = item.picture.alt.as_deref().unwrap_or("×");
+                let is_drawn = readings.pictures.contains(&item.picture.number);
+                let alt = if is_drawn { "" } else { &item.picture.alt };
                 let cells = item.picture.cells();
                 Some(Line::of(alt, style).clipped(cells).padded(cells, style))
             }

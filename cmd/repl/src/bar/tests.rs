@@ -24,6 +24,7 @@ fn busy() -> Readings {
         total: usage,
         context_tokens: 64_000,
         context_window: 128_000,
+        pictures: Vec::new(),
     }
 }
 

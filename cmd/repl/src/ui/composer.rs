@@ -97,7 +97,7 @@ impl Composer {
         (width, height): (usize, usize),
         placeholder: &str,
         waited: Option<Duration>,
-    ) -> Frame {
+    ) -> Frame<'static> {
         let mut footer = self.menu_rows(settings, width, MENU_ROWS.min(height / 3));
         let names = self.attached().chain(&self.images);
         let chips: String = names.map(|name| format!(" [{name}]")).collect();

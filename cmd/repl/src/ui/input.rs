@@ -6,10 +6,13 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use rune_agent::Signal;
 use rune_text::Style;
 
+use super::bitmap::Bitmap;
 use super::question::Open;
 use super::terminal::Terminal;
 use super::{Draft, Input, Notice, Ui, marked};
 use crate::editor::workspace_files;
+
+const MAX_PICTURES: usize = 8;
 
 impl Ui {
     pub(super) fn handle(&mut self, notice: Notice) {
@@ -42,6 +45,23 @@ impl Ui {
                 self.listing_since = None;
                 self.composer.set_files(files);
             }
+            Notice::CanDraw => self.load_pictures(),
+            Notice::Picture(number, Ok(bitmap)) if let Some(screen) = &mut self.screen => {
+                screen.graphics.add(number, bitmap)
+            }
+            Notice::Picture(_, Ok(_)) => {}
+            Notice::Picture(_, Err(problem)) => self.warn(&problem),
+        }
+    }
+
+    /// The chat goes on meanwhile, with the alt texts.
+    fn load_pictures(&self) {
+        for picture in self.settings.status_bar.pictures().take(MAX_PICTURES) {
+            let (number, source) = (picture.number, picture.source.clone());
+            let notifier = self.notifier.clone();
+            tokio::spawn(async move {
+                notifier.send(Notice::Picture(number, Bitmap::load(&source).await));
+            });
         }
     }
 

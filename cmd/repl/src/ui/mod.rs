@@ -1,7 +1,9 @@
 //! The terminal's side of a chat. Keys, signals, events and questions all arrive on one queue, in
 //! order.
 
+mod bitmap;
 mod composer;
+mod graphics;
 mod input;
 mod narrator;
 mod question;
@@ -19,6 +21,7 @@ use rune_agent::{Event, Interrupt, Signal};
 use rune_text::{Depth, Line, Style};
 use tokio::sync::mpsc;
 
+use self::bitmap::Bitmap;
 use self::composer::Composer;
 pub(crate) use self::composer::Draft;
 use self::narrator::Narrator;
@@ -47,6 +50,10 @@ pub(crate) enum Notice {
     Closed,
     Signal(Signal),
     Files(Vec<String>),
+    /// The terminal says that it can draw pictures.
+    CanDraw,
+    /// The bar's picture of this number, or why it can't be shown.
+    Picture(usize, Result<Bitmap, String>),
 }
 
 /// The way to the terminal from anywhere else.
@@ -119,8 +126,13 @@ impl Ui {
         let starts_inserting =
             settings.is_modal().then(|| settings.editor_modal_start_insert.unwrap_or(true));
         composer.editor = Editor::new(history, starts_inserting);
+        let mut terminal = Terminal::open(console.out, console.can_draw, &notifier)?;
+        let bar = &settings.status_bar;
+        if console.can_draw && bar.enabled && bar.pictures().next().is_some() {
+            terminal.ask_about_pictures();
+        }
         Ok(Self {
-            terminal: Terminal::open(console.out, console.can_draw, &notifier)?,
+            terminal,
             settings,
             workspace,
             notifier,
@@ -296,8 +308,12 @@ impl Ui {
         if self.settings.status_bar.enabled {
             let state = if self.open.is_some() { State::Asking } else { self.readings.state };
             let elapsed = self.turn.as_ref().map(|(since, _)| since.elapsed());
-            let readings = Readings { state, elapsed, ..self.readings.clone() };
+            let pictures = screen.graphics.numbers();
+            let readings = Readings { state, elapsed, pictures, ..self.readings.clone() };
             frame.footer.push(self.settings.status_bar.draw(&readings, screen.width));
+            if !readings.pictures.is_empty() {
+                frame.pictures = self.settings.status_bar.picture_columns(&readings, screen.width);
+            }
         }
         self.terminal.write(&screen.draw(&frame));
         self.drawn_at = Instant::now();

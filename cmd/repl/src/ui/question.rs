@@ -45,9 +45,9 @@ impl Open {
         }
     }
 
-    pub(super) fn draw(&self, width: usize) -> Frame {
+    pub(super) fn draw(&self, width: usize) -> Frame<'static> {
         let footer = self.prompt().and(&self.typed, Style::PLAIN).wrap(width);
         let cursor = (footer.len() - 1, footer.last().map_or(0, Line::width));
-        Frame { unfinished: Vec::new(), raised: footer.len(), footer, cursor }
+        Frame { raised: footer.len(), footer, cursor, ..Frame::default() }
     }
 }

@@ -7,13 +7,16 @@ use std::fmt::Write;
 
 use rune_text::{Depth, Line, Style};
 
+use super::graphics::Graphics;
+use crate::bar::Picture;
+
 /// Draw at once, hide the cursor, and never wrap: a terminal may find a character wider than we do.
 const BEGIN: &str = "\x1b[?2026h\x1b[?25l\x1b[?7l";
 const END: &str = "\x1b[?7h\x1b[?25h\x1b[?2026l";
 
 /// What stands below the transcript, and may still change.
 #[derive(Default)]
-pub(super) struct Frame {
+pub(super) struct Frame<'a> {
     pub(super) unfinished: Vec<Line>,
     /// Rows, at the foot of the screen.
     pub(super) footer: Vec<Line>,
@@ -21,6 +24,8 @@ pub(super) struct Frame {
     pub(super) raised: usize,
     /// The row in the footer, and the column.
     pub(super) cursor: (usize, usize),
+    /// The bar's, each with its column.
+    pub(super) pictures: Vec<(&'a Picture, usize)>,
 }
 
 /// A line of the transcript, while some of it is on the screen.
@@ -33,6 +38,7 @@ struct Block {
 pub(super) struct Screen {
     pub(super) width: usize,
     pub(super) height: usize,
+    pub(super) graphics: Graphics,
     depth: Depth,
     backdrop: Style,
     blocks: VecDeque<Block>,
@@ -46,8 +52,9 @@ pub(super) struct Screen {
 
 impl Screen {
     pub(super) fn new((width, height): (usize, usize), depth: Depth, backdrop: Style) -> Self {
-        let (blocks, pin, shown, bytes) = Default::default();
-        let mut screen = Self { width, height, depth, backdrop, blocks, pin, shown, bytes };
+        let (graphics, blocks, pin, shown, bytes) = Default::default();
+        let mut screen =
+            Self { width, height, graphics, depth, backdrop, blocks, pin, shown, bytes };
         screen.claim();
         screen
     }
@@ -60,6 +67,7 @@ impl Screen {
 
     pub(super) fn forget(&mut self) {
         self.shown = vec![None; self.height];
+        self.bytes += &self.graphics.remove();
     }
 
     pub(super) fn add(&mut self, line: Line) {
@@ -109,6 +117,10 @@ impl Screen {
         for (index, row) in rows.iter().chain(foot).enumerate() {
             self.paint(index, row);
         }
+        let screen = (self.width as i64, self.height as i64);
+        for (picture, column) in &frame.pictures {
+            self.bytes += &self.graphics.place(picture, *column, screen);
+        }
         let (row, column) = frame.cursor;
         self.flush(top + row.saturating_sub(cut), column)
     }
@@ -117,6 +129,7 @@ impl Screen {
     pub(super) fn release(&mut self) -> String {
         self.pin = None;
         self.backdrop = Style::PLAIN;
+        self.bytes += &self.graphics.remove();
         let drawn = self.draw(&Frame { footer: vec![Line::default()], ..Frame::default() });
         let used = self.blocks.drain(..).map(|block| block.rows.len()).sum();
         drawn + &self.flush(used, 0)

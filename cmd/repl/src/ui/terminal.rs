@@ -1,18 +1,24 @@
 //! The terminal itself: its modes, its size, its keys and its signals.
 
 use std::io::{self, BufRead, Write};
+use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyEventKind};
+use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use crossterm::terminal;
 use nix::sys::signal::{Signal as Kill, kill};
 use nix::unistd::Pid;
 use rune_agent::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Notice, Notifier};
+use super::{Notice, Notifier, graphics};
+use crate::bar::Pair;
 
 const PASTE_ON: &str = "\x1b[?2004h";
 const PASTE_OFF: &str = "\x1b[?2004l";
+/// An answer in the graphics protocol arrives as keys, between these two.
+const ANSWER_START: KeyEvent = KeyEvent::new(KeyCode::Char('_'), KeyModifiers::ALT);
+const ANSWER_END: KeyEvent = KeyEvent::new(KeyCode::Char('\\'), KeyModifiers::ALT);
+const ANSWER_PAUSE: Duration = Duration::from_millis(100);
 
 /// Puts the terminal right when it is dropped, so also after a panic.
 pub(super) struct Terminal {
@@ -44,6 +50,24 @@ impl Terminal {
     pub(super) fn size() -> (usize, usize) {
         let size = terminal::window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
         size.map_or((80, 24), |size| (usize::from(size.columns).max(2), size.rows.into()))
+    }
+
+    /// In pixels. A terminal that reports none gets a small one.
+    pub(super) fn cell_size() -> Pair {
+        let reported = terminal::window_size().ok().and_then(|size| {
+            let width = size.width.checked_div(size.columns)?;
+            Some((i64::from(width), i64::from(size.height.checked_div(size.rows)?)))
+        });
+        reported.filter(|(width, height)| width * height > 0).unwrap_or((8, 16))
+    }
+
+    /// One that can draw them answers, which becomes [`Notice::CanDraw`].
+    pub(super) fn ask_about_pictures(&mut self) {
+        // These two would take the question for a window's title.
+        let name = std::env::var("TERM").unwrap_or_default();
+        if !name.starts_with("tmux") && !name.starts_with("screen") {
+            self.write(&graphics::question());
+        }
     }
 
     /// A terminal that has gone sends SIGHUP, and ends its input.
@@ -100,12 +124,27 @@ fn forward_signals(notifier: &Notifier) -> io::Result<()> {
 fn read_keys(notifier: &Notifier) -> io::Result<()> {
     loop {
         match event::read()? {
+            Event::Key(key) if key == ANSWER_START => read_answer(notifier)?,
             Event::Key(key) if key.kind != KeyEventKind::Release => notifier.send(Notice::Key(key)),
             Event::Paste(text) => notifier.send(Notice::Paste(text)),
             Event::Resize(..) => notifier.send(Notice::Resized),
             _ => {}
         }
     }
+}
+
+fn read_answer(notifier: &Notifier) -> io::Result<()> {
+    let mut answer = String::new();
+    while event::poll(ANSWER_PAUSE)?
+        && let Event::Key(key) = event::read()?
+        && key != ANSWER_END
+    {
+        answer.extend(key.code.as_char());
+    }
+    if answer == graphics::YES {
+        notifier.send(Notice::CanDraw);
+    }
+    Ok(())
 }
 
 fn read_lines(notifier: &Notifier) -> io::Result<()> {
