@@ -3,7 +3,7 @@
 mod examples;
 mod forge;
 mod install;
-mod runner;
+pub mod runner;
 mod step;
 
 use runner::Job;

@@ -1,7 +1,7 @@
 //! Every provider, against scripted servers.
 
 mod addresses;
-mod clouds;
+pub mod clouds;
 mod copilot;
 mod cost;
 mod dialects;

@@ -3,7 +3,7 @@
 mod batch;
 mod comment;
 mod examples;
-mod gitea;
+pub mod gitea;
 mod limits;
 mod mock;
 mod pr;

@@ -1,7 +1,7 @@
 //! The Concourse resource type.
 
 mod check;
-mod concourse;
+pub mod concourse;
 mod get;
 mod pipelines;
 mod publish;

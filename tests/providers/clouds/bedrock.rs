@@ -21,7 +21,7 @@ fn frame(headers: [(&str, &str); 2], payload: &Value) -> Vec<u8> {
 }
 
 /// A reply of Claude's, as Bedrock streams it.
-pub(super) fn framed(reply: Reply) -> Reply {
+pub fn framed(reply: Reply) -> Reply {
     let stream = Wire::Messages.stream(&reply, 0);
     let frames = stream.lines().filter_map(|line| line.strip_prefix("data: ")).flat_map(|event| {
         let payload = json!({"bytes": BASE64_STANDARD.encode(event), "p": "abc"});
@@ -41,7 +41,7 @@ fn refusal(status: u16, message: &str) -> Reply {
 }
 
 /// It numbers the keys that it gives out.
-pub(super) fn sts() -> Server {
+pub fn sts() -> Server {
     Server::start(|request| {
         let n = request.number;
         let xml = format!(

@@ -1,7 +1,7 @@
 //! The clouds and the makers' federations, against scripted servers.
 
 mod azure;
-mod bedrock;
+pub mod bedrock;
 mod examples;
 mod federation;
 mod vertex;
