@@ -79,9 +79,10 @@ fn a_refusal_at_the_start_is_explained() {
 
 #[test]
 fn a_call_is_bounded_in_size_and_in_time() {
+    let endless = Delivery::Endless("a".repeat(1 << 20));
     for (reply, seconds, problem) in [
         (page("application/json", vec![b' '; 17 << 20]), 60, "maximum size"),
-        (page("text/event-stream", vec![b'a'; 17 << 20]), 60, "failed"),
+        (Reply { delivery: endless, ..page("text/event-stream", "data: ") }, 60, "closed"),
         (Reply { stalls: true, ..say("") }, 4, "timed out"),
     ] {
         let (mut b, service) = (Bench::new(), service(true, Some(reply)));
