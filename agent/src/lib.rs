@@ -16,6 +16,7 @@ mod report;
 mod runner;
 mod tool;
 
+pub use base::digest::{hex, sha256};
 pub use base::http::{builder as http_client, describe as describe_http_error, read_body};
 pub use base::interrupt::{Interrupt, Signal};
 pub use base::jq::Jq;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use ring::digest;
+use rune_agent::sha256;
 
 const START: &str = "<!-- rune:1 ";
 const END: &str = " -->";
@@ -87,6 +87,5 @@ impl fmt::Display for Marker {
 
 /// A short digest of `text` in its `place`, for a marker's field.
 pub(crate) fn digest_in(place: &str, text: &str) -> String {
-    let digest = digest::digest(&digest::SHA256, format!("{place}\0{text}").as_bytes());
-    digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(format!("{place}\0{text}").as_bytes())[..16].into()
 }

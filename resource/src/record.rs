@@ -1,11 +1,9 @@
 //! All that a get delivers of a run: its files and its metadata.
 
 use jiff::Timestamp;
-use rune_agent::{Outcome, shorten};
+use rune_agent::{Outcome, sha256, shorten};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::seal;
 
 const REF_BYTES: usize = 20;
 const PROMPT_BYTES: usize = 80;
@@ -40,7 +38,7 @@ impl Record {
     }
 
     pub(crate) fn reference(&self) -> String {
-        format!("sha256:{}", seal::sha256(self.response.as_bytes()))
+        format!("sha256:{}", sha256(self.response.as_bytes()))
     }
 
     pub(crate) fn payload(&self) -> Value {

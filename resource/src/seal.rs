@@ -1,9 +1,9 @@
 //! The cryptography of version format 1.
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::hmac;
 use ring::rand::{self, SystemRandom};
-use ring::{digest, hmac};
-use rune_agent::Secret;
+use rune_agent::{Secret, hex};
 
 const FINGERPRINT_BYTES: usize = 16;
 
@@ -75,12 +75,4 @@ impl Seal {
 
 fn cipher(key: &hmac::Tag) -> Option<LessSafeKey> {
     UnboundKey::new(&CHACHA20_POLY1305, key.as_ref()).ok().map(LessSafeKey::new)
-}
-
-pub(crate) fn sha256(bytes: &[u8]) -> String {
-    hex(digest::digest(&digest::SHA256, bytes).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

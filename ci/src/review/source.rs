@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use ring::digest::{SHA256, digest};
-use rune_agent::{BranchDiff, Config};
+use rune_agent::{BranchDiff, Config, sha256};
 
 use super::Finding;
 
@@ -34,9 +33,7 @@ impl Source {
             let count = on_line.entry((text, twins)).or_default();
             let facts = [format!("{path}\0{twins}\0{count}\0").as_bytes(), text].concat();
             *count += 1;
-            let bytes = digest(&SHA256, &facts);
-            finding.fingerprint =
-                bytes.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+            finding.fingerprint = sha256(&facts)[..32].into();
         }
     }
 

@@ -90,7 +90,7 @@ impl ObjectKind {
         let mut hash = digest::Context::new(algorithm);
         hash.update(format!("{name} {}\0", bytes.len()).as_bytes());
         hash.update(bytes);
-        ObjectId(hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+        ObjectId(rune_agent::hex(hash.finish().as_ref()))
     }
 }
 

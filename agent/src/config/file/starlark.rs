@@ -80,7 +80,7 @@ impl Reader<'_> {
 
     /// `"\n".join([...])`, which is how such files write a script of several lines.
     fn joined(&mut self, separator: &str) -> Parsed<Value> {
-        // A long separator, or a join of joins, would make much text of a small file.
+        // A long separator would make much text of a small file.
         if separator.len() > 8 {
             return Err("the separator of `join` may hold 8 bytes at most".into());
         }

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ring::digest::{SHA256, digest};
+use rune_agent::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -92,9 +92,7 @@ pub(super) struct Store {
 
 impl Store {
     pub(super) fn of(repository: &Path) -> Result<Self> {
-        let hash = digest(&SHA256, repository.as_os_str().as_encoded_bytes());
-        let name: String =
-            hash.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        let name = sha256(repository.as_os_str().as_encoded_bytes())[..32].to_owned();
         let folder = rune_folder("spaces")?;
         make_private(&folder)?;
         Ok(Self {

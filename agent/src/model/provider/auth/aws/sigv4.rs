@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Request;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
-use ring::digest::{SHA256, digest};
 use ring::hmac;
 use url::{Position, Url};
 
+use crate::base::digest::{hex, sha256};
 use crate::base::secrets::Secret;
 use crate::model::provider::ProviderError;
 use crate::model::provider::auth::secret_header;
@@ -101,14 +101,6 @@ fn escape(text: &str) -> String {
 
 fn mac(key: &[u8], text: &str) -> Vec<u8> {
     hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes()).as_ref().into()
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    hex(digest(&SHA256, bytes).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).concat()
 }
 
 #[cfg(test)]
