@@ -35,13 +35,11 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// The warden is sent `lent` with its set-up, and gives back what the next one is to be lent.
-    pub(crate) async fn start(
-        setup: &Setup,
-        lent: Vec<OwnedFd>,
+    /// Starts the process, which then waits for [`Self::set_up`].
+    pub(crate) fn spawn(
         library_path: Option<OsString>,
         cgroup: Option<Cgroup>,
-    ) -> io::Result<Result<(Self, Abilities, Shared), Failure>> {
+    ) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let process = Command::new("/proc/self/exe")
@@ -55,20 +53,32 @@ impl Link {
             .stderr(Stdio::null())
             .spawn()
             .during("can't start the sandbox's warden")?;
-        let mut link = Self { process, socket, proxy: None, cgroup };
+        Ok(Self { process, socket, proxy: None, cgroup })
+    }
+
+    pub(crate) fn cgroup(&self) -> Option<&Cgroup> {
+        self.cgroup.as_ref()
+    }
+
+    /// The warden is sent `lent` with its set-up, and gives back what the next one is to be lent.
+    pub(crate) async fn set_up(
+        &mut self,
+        setup: &Setup,
+        lent: Vec<OwnedFd>,
+    ) -> io::Result<Result<(Abilities, Shared), Failure>> {
         let failure = "the sandbox's warden didn't start";
-        link.send(setup, lent).await.during(failure)?;
-        let (ready, fds) = link.receive::<Ready>().await.during(failure)?;
+        self.send(setup, lent).await.during(failure)?;
+        let (ready, fds) = self.receive::<Ready>().await.during(failure)?;
         let (abilities, roles) = match ready {
             Ok(started) => started,
             Err(failure) => return Ok(Err(failure)),
         };
         let mut shared = Shared::from_parts(roles, fds);
-        link.proxy = shared.remove(&Role::Proxy).map(TcpListener::from);
-        if let Some(proxy) = &link.proxy {
+        self.proxy = shared.remove(&Role::Proxy).map(TcpListener::from);
+        if let Some(proxy) = &self.proxy {
             proxy.set_nonblocking(true)?;
         }
-        Ok(Ok((link, abilities, shared)))
+        Ok(Ok((abilities, shared)))
     }
 
     pub(crate) fn is_alive(&mut self) -> bool {

@@ -99,8 +99,10 @@ impl Pool {
             let cgroup =
                 if policy.unrestricted { Err(String::new()) } else { Cgroup::new(policy.limits) };
             let cgroup_state = cgroup.as_ref().map(drop).map_err(String::clone);
+            // First, so that it loads while its set-up is worked out.
+            let mut link = Link::spawn(environment::library_path(plan), cgroup.ok())?;
             let confinement = (!policy.unrestricted)
-                .then(|| confinement(recipe, no_namespaces.is_none(), cgroup.as_ref().ok()));
+                .then(|| confinement(recipe, no_namespaces.is_none(), link.cgroup()));
             let landlock_abi =
                 confinement.as_ref().map_or(0, |confinement| confinement.landlock_abi);
             // Taken first, so that a change while the warden starts is noticed.
@@ -109,8 +111,8 @@ impl Pool {
             let env = environment::for_commands(policy, plan, scratch).into_iter().collect();
             let (roles, lent) = shared.lend()?.into_parts();
             let setup = Setup { roles, env, confinement };
-            match Link::start(&setup, lent, environment::library_path(plan), cgroup.ok()).await? {
-                Ok((link, mut abilities, given_back)) => {
+            match link.set_up(&setup, lent).await? {
+                Ok((mut abilities, given_back)) => {
                     *shared = given_back;
                     abilities.namespaces = no_namespaces.map_or(abilities.namespaces, Err);
                     let host = Host { landlock_abi, abilities, cgroup: cgroup_state };

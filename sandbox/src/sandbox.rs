@@ -220,7 +220,7 @@ impl Sandbox {
         })
     }
 
-    fn files(&self) -> Files<'_> {
+    pub(crate) fn files(&self) -> Files<'_> {
         let rules = (!self.policy.unrestricted).then_some(&self.plan.rules);
         Files {
             workspace: &self.plan.workspace,

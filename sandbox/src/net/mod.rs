@@ -6,6 +6,7 @@ mod egress;
 mod http;
 mod proxy;
 mod site;
+mod splice;
 
 pub(crate) use domains::Domains;
 pub(crate) use egress::Egress;

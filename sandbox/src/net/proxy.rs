@@ -16,6 +16,7 @@ use url::{Position, Url};
 
 use super::dial::{MAX_HEAD, Parent, dial, read_head};
 use super::http::Session;
+use super::splice::splice_all;
 use super::{Egress, Route};
 use crate::HostError;
 use crate::denial::Denials;
@@ -24,7 +25,6 @@ const MAX_HEADERS: usize = 128;
 /// Further connections wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 256;
 const UPLOAD_BUFFER: usize = 64 << 10;
-const DOWNLOAD_BUFFER: usize = 256 << 10;
 const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 
 /// Serves until dropped, which also ends every connection.
@@ -79,11 +79,12 @@ async fn relay(mut client: TcpStream, egress: Arc<Egress>, denials: Denials) -> 
         Ok(())
     };
     let download = async {
-        let mut response = BufReader::with_capacity(DOWNLOAD_BUFFER, from_server);
+        let mut response = BufReader::new(from_server);
         while !request.is_tunnel()
             && pass_head(&mut response, &mut to_client).await? == Head::Interim
         {}
-        copy_buf(&mut response, &mut to_client).await?;
+        to_client.write_all(response.buffer()).await?;
+        splice_all(response.get_ref().as_ref(), to_client.as_ref()).await?;
         to_client.shutdown().await
     };
     tokio::try_join!(upload, download).map(drop)

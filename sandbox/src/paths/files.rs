@@ -1,15 +1,19 @@
 //! File access for Rune's own tools. It needs no kernel support, and judges what was opened, not
 //! how it was spelled.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
 use nix::unistd::geteuid;
 
-use super::{Level, Origin, Rules, child_folder, handle, identity, location, resolve, through};
+use super::{
+    Level, Origin, Rules, child_folder, exact_handle, handle, identity, location, resolve, through,
+};
 use crate::{Denial, DenialKind, FileError, Hint, Sandbox};
 
 /// What a caller wants to do with a path.
@@ -66,6 +70,18 @@ impl Files<'_> {
         let (found, metadata) = self.find(path)?;
         require_regular(&metadata)?;
         Ok(File::options().read(true).custom_flags(libc::O_NONBLOCK).open(through(&found))?)
+    }
+
+    /// A regular file of an open folder whose real path is `real`. `None` where only [`Self::open`]
+    /// can tell, as for a link.
+    fn open_within(&self, folder: &File, real: &Path, name: &OsStr) -> Option<File> {
+        if Path::new(name).file_name() != Some(name) {
+            return None;
+        }
+        self.judge(&real.join(name), Access::Read).ok()?;
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+        let file = File::from(openat(folder, name, flags, Mode::empty()).ok()?);
+        file.metadata().ok()?.is_file().then_some(file)
     }
 
     /// Sorted by name.
@@ -145,6 +161,21 @@ impl Files<'_> {
 }
 
 impl Sandbox {
+    /// Like [`Self::open_file`], and quicker, for many of the regular files in one folder. The
+    /// function takes a file's name.
+    pub fn file_opener(
+        &self,
+        folder: &Path,
+    ) -> impl Fn(&OsStr) -> Result<File, FileError> + use<'_> {
+        let folder = self.policy().workspace.join(folder);
+        let opened = exact_handle(&folder).ok();
+        move |name| {
+            let files = self.files();
+            let quick = opened.as_ref().and_then(|opened| files.open_within(opened, &folder, name));
+            quick.map_or_else(|| files.open(&folder.join(name)), Ok)
+        }
+    }
+
     /// Like [`Self::write_file`], and the file gets the permissions of `mode`.
     pub fn write_file_with_mode(
         &self,

@@ -1,7 +1,9 @@
 //! The path rules of a policy, on real paths. The most specific rule wins.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +35,12 @@ pub(crate) struct Rule {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rules {
-    /// Not a `BTreeMap`: putting paths in order is slow enough to be half of a run's start-up.
-    rules: HashMap<PathBuf, Rule>,
+    /// By real path. As `Path`s they would compare so slowly as to be half of a run's start-up.
+    #[serde(with = "as_pairs")]
+    rules: BTreeMap<OsString, Rule>,
+    /// Worked out from `rules` when first needed.
+    #[serde(skip)]
+    boundaries: OnceLock<Vec<(PathBuf, Rule)>>,
     /// Paths in writable folders that must stay as they are.
     protected: BTreeSet<PathBuf>,
 }
@@ -53,26 +59,34 @@ impl Rules {
     }
 
     fn add_real(&mut self, real: PathBuf, rule: Rule) {
-        self.rules.entry(real).and_modify(|old| *old = rule.max(*old)).or_insert(rule);
+        let old = self.rules.get(real.as_os_str());
+        self.set(&real, old.map_or(rule, |old| rule.max(*old)));
+    }
+
+    fn set(&mut self, real: &Path, rule: Rule) {
+        self.rules.insert(real.components().collect::<PathBuf>().into(), rule);
+        self.boundaries.take();
     }
 
     /// The scratch folder's path was real when it was made. A link found there now was put there by
     /// a command.
     pub(crate) fn add_scratch(&mut self, real: &Path) {
-        self.rules.insert(real.to_owned(), Rule { origin: Origin::Named, level: Level::Write });
+        self.set(real, Rule { origin: Origin::Named, level: Level::Write });
     }
 
     /// Keeps a path, and every link on the way to it, as it is. Call it once all rules are added.
     pub(crate) fn protect(&mut self, path: &Path) {
         let (real, links) = resolve_with_links(path);
-        if self.rules.get(&real) == Some(&Rule { origin: Origin::Named, level: Level::Write }) {
+        if self.rules.get(real.as_os_str())
+            == Some(&Rule { origin: Origin::Named, level: Level::Write })
+        {
             return;
         }
         for path in links.into_iter().chain([real]) {
             if self.level(&path) == Level::Write {
                 self.protected.insert(path);
             } else if path.starts_with(SHARED_MEMORY) && self.rule(&path).is_none() {
-                self.rules.insert(path, Rule { origin: Origin::System, level: Level::Closed });
+                self.set(&path, Rule { origin: Origin::System, level: Level::Closed });
             }
         }
     }
@@ -88,9 +102,15 @@ impl Rules {
 
     /// The rule that decides about a real path.
     pub(crate) fn rule(&self, real: &Path) -> Option<Rule> {
-        let mut enclosing = real.ancestors().filter_map(|path| self.rules.get(path).copied());
-        let mut nearest = enclosing.next()?;
-        for outer in enclosing {
+        let mut enclosing: Vec<Rule> = Vec::new();
+        // Built part by part, so that it is spelled as the keys are.
+        let mut path = PathBuf::with_capacity(real.as_os_str().len());
+        for part in real.components() {
+            path.push(part);
+            enclosing.extend(self.rules.get(path.as_os_str()));
+        }
+        let mut nearest = enclosing.pop()?;
+        for outer in enclosing.into_iter().rev() {
             if nearest.origin != Origin::Implied || outer.level < nearest.level {
                 break;
             }
@@ -114,10 +134,12 @@ impl Rules {
 
     /// Each path at which the level changes, parents first.
     pub(crate) fn boundaries(&self) -> impl Iterator<Item = (&Path, Rule)> {
-        let mut paths: Vec<_> = self.rules.keys().collect();
-        paths.sort_unstable_by_key(|path| path.as_os_str());
-        let rules = paths.into_iter().filter_map(|path| Some((path.as_path(), self.rule(path)?)));
-        rules.filter(|(path, rule)| rule.level != self.level_around(path))
+        let all = self.boundaries.get_or_init(|| {
+            let paths = self.rules.keys().map(PathBuf::from);
+            let rules = paths.filter_map(|path| self.rule(&path).map(|rule| (path, rule)));
+            rules.filter(|(path, rule)| rule.level != self.level_around(path)).collect()
+        });
+        all.iter().map(|(path, rule)| (path.as_path(), *rule))
     }
 
     /// Each path that allows less than the folder around it.
@@ -144,7 +166,7 @@ impl Rules {
     /// speak of any of that.
     pub(crate) fn shares_memory(&self) -> bool {
         self.rule(Path::new(SHARED_MEMORY)).is_none_or(|rule| rule.level > Level::Closed)
-            && !self.rules.keys().any(|path| path.starts_with(SHARED_MEMORY))
+            && !self.rules.keys().any(|path| Path::new(path).starts_with(SHARED_MEMORY))
     }
 
     pub(crate) fn protected(&self) -> impl Iterator<Item = &Path> {
@@ -159,6 +181,24 @@ impl Rules {
         } else {
             Watched::new(whole.chain(self.split_folders().into_iter().map(|path| (path, true))))
         }
+    }
+}
+
+/// JSON takes no `OsString` for a key.
+mod as_pairs {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    type Map = BTreeMap<OsString, Rule>;
+
+    pub(super) fn serialize<S: Serializer>(rules: &Map, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(rules.iter().map(|(path, rule)| (Path::new(path), rule)))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Map, D::Error> {
+        let pairs = Vec::<(PathBuf, Rule)>::deserialize(from)?;
+        Ok(pairs.into_iter().map(|(path, rule)| (path.into(), rule)).collect())
     }
 }
 

@@ -120,9 +120,11 @@ pub(crate) fn landlock_abi() -> u8 {
 pub(crate) fn keep_only_capabilities(mask: u32) -> nix::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
     for capability in (0..64u64).filter(|capability| u64::from(mask) >> capability & 1 == 0) {
-        // SAFETY: no pointers. It fails without CAP_SETPCAP; no-new-privs makes the bounding set
-        // moot then.
-        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0u64, 0u64, 0u64) };
+        // SAFETY: no pointers. It fails past the kernel's last capability, and without CAP_SETPCAP;
+        // no-new-privs makes the bounding set moot then.
+        if unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0u64, 0u64, 0u64) } != 0 {
+            break;
+        }
     }
     // The effective, permitted and inheritable sets, for the low and the high capabilities.
     let (mut header, mut sets) = ([VERSION_3, 0], [0u32; 6]);

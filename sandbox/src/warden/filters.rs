@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::{fs, io};
 
 use libc::*;
-use nix::unistd::geteuid;
+use nix::unistd::{getegid, geteuid};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
     SeccompFilter, SeccompRule, apply_filter, sock_filter,
@@ -46,7 +46,11 @@ pub(super) fn start_launcher(
             routing.extend(attribute_calls().map(|call| (call, When::Always, NOTIFY)));
             routing.extend(NEWER_ATTRIBUTE_CALLS.map(|call| (call, When::Always, ABSENT)));
         } else if network == Network::Supervised && geteuid().is_root() {
-            routing.extend(owner_calls().map(|call| (call, When::Always, NOTIFY)));
+            // Root needs no stand-in to give an open file to itself, as `tar` does with each.
+            routing.push((SYS_fchown, When::IsNot(1, 0), NOTIFY));
+            routing.push((SYS_fchown, When::IsNot(2, getegid().as_raw()), NOTIFY));
+            let others = owner_calls().filter(|call| *call != SYS_fchown);
+            routing.extend(others.map(|call| (call, When::Always, NOTIFY)));
         }
         let routing = assemble(&routing);
         Ok(Launcher::start(ruleset(network != Network::Open)?, move || {

@@ -30,7 +30,7 @@ const SYS_FCHMODAT2: i64 = 452;
 const MAX_VALUE_BYTES: u64 = 64 << 10;
 
 /// How a call's first arguments name its file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Naming {
     Path,
     /// A path whose last link is not followed.
@@ -90,29 +90,33 @@ impl Supervisor {
     /// `None` for a call of another kind.
     pub(super) fn change_attribute(&self, call: &Call) -> Option<nix::Result<Reply>> {
         let &(_, naming, change) = CALLS.iter().find(|(number, ..)| *number == call.number)?;
-        let changed = self.caller(call).and_then(|caller| {
-            let (file, rest) = find(&caller, call, naming, change)?;
+        let caller = self.caller(call);
+        let changed = find(&caller, call, naming, change).and_then(|(file, rest)| {
             self.calls.confirm(call)?;
-            self.judge_change(&file, change)?;
+            let found = file.metadata().map_err(errno)?;
+            if change == Change::Owner && naming == Naming::Descriptor && keeps_owner(&found, rest)
+            {
+                return Ok(());
+            }
+            self.judge_change(&file, &found, change)?;
             apply(&caller, &through(&file), change, rest)
         });
         Some(changed.map(|()| Reply::Return(0)))
     }
 
-    fn judge_change(&self, file: &File, change: Change) -> nix::Result<()> {
-        let found = file.metadata().map_err(errno)?;
+    fn judge_change(&self, file: &File, found: &Metadata, change: Change) -> nix::Result<()> {
         let real = location(file).map_err(errno)?;
         let kind = found.file_type();
         let is_times = matches!(change, Change::Times(_));
         let is_nameless =
             found.nlink() == 0 || !real.is_absolute() && (kind.is_fifo() || kind.is_socket());
-        if self.is_writable(&real, &found) {
+        if self.is_writable(&real, found) {
             return Ok(());
         }
         let is_shared = real.parent() == Some(Path::new(SHARED_MEMORY))
             && self.rules.shares_memory()
             && found.is_file()
-            && is_at(&real, &found);
+            && is_at(&real, found);
         // Scripts touch /dev/null.
         if is_times && kind.is_char_device() {
             return Ok(());
@@ -123,7 +127,7 @@ impl Supervisor {
             return if is_foreign { Err(Errno::EPERM) } else { Ok(()) };
         }
         // It may have been renamed just now.
-        if location(file).is_ok_and(|now| self.is_writable(&now, &found)) {
+        if location(file).is_ok_and(|now| self.is_writable(&now, found)) {
             return Ok(());
         }
         // Git and package managers touch what they read in a cache, and do without. Recording that
@@ -139,6 +143,13 @@ impl Supervisor {
         let is_private = self.private_devices.contains(&found.dev());
         (self.rules.level(real) == Level::Write || is_private) && is_at(real, found)
     }
+}
+
+/// Whether a `chown` would change nothing, as when root unpacks its own files. A real one also clears
+/// the set-ID bits.
+fn keeps_owner(found: &Metadata, args: &[u64]) -> bool {
+    (args[0] as u32, args[1] as u32) == (found.uid(), found.gid())
+        && found.mode() & (S_ISUID | S_ISGID) == 0
 }
 
 /// A link in /proc can lead into another container, where the path means something else.

@@ -1,5 +1,6 @@
 //! The memory and the files of a thread that waits for an answer.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, CString, OsStr};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -16,20 +17,27 @@ use crate::sys::Call;
 const OWN_FOLDER: [(&str, &str); 3] =
     [("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd/")];
 
-pub(super) struct Caller {
-    thread: u32,
-    memory: File,
+pub(super) struct Caller<'a> {
+    supervisor: &'a Supervisor,
+    call: &'a Call,
+    /// Opened only for a call that has something in it.
+    memory: OnceCell<nix::Result<File>>,
 }
 
 impl Supervisor {
-    pub(super) fn caller(&self, call: &Call) -> nix::Result<Caller> {
-        Ok(Caller { thread: call.thread, memory: self.memory(call, false)? })
+    pub(super) fn caller<'a>(&'a self, call: &'a Call) -> Caller<'a> {
+        Caller { supervisor: self, call, memory: OnceCell::new() }
     }
 }
 
-impl Caller {
+impl Caller<'_> {
+    fn memory(&self) -> nix::Result<&File> {
+        let opened = self.memory.get_or_init(|| self.supervisor.memory(self.call, false));
+        opened.as_ref().map_err(|errno| *errno)
+    }
+
     pub(super) fn read(&self, address: u64, bytes: &mut [u8]) -> nix::Result<()> {
-        self.memory.read_exact_at(bytes, address).map_err(|_| Errno::EFAULT)
+        self.memory()?.read_exact_at(bytes, address).map_err(|_| Errno::EFAULT)
     }
 
     /// The socket address of a `bind` or a `connect`.
@@ -46,12 +54,13 @@ impl Caller {
     pub(super) fn string(&self, address: u64) -> nix::Result<CString> {
         let mut bytes = [0; libc::PATH_MAX as usize];
         // The read stops early at the end of what is mapped.
-        let count = self.memory.read_at(&mut bytes, address).map_err(|_| Errno::EFAULT)?;
+        let count = self.memory()?.read_at(&mut bytes, address).map_err(|_| Errno::EFAULT)?;
         CStr::from_bytes_until_nul(&bytes[..count]).map(Into::into).map_err(|_| Errno::ENAMETOOLONG)
     }
 
     pub(super) fn descriptor(&self, number: i32) -> nix::Result<File> {
-        handle(Path::new(&format!("/proc/{}/fd/{number}", self.thread))).map_err(|_| Errno::EBADF)
+        handle(Path::new(&format!("/proc/{}/fd/{number}", self.call.thread)))
+            .map_err(|_| Errno::EBADF)
     }
 
     /// A handle on what a path means to the caller. A relative one starts at the descriptor
@@ -65,7 +74,7 @@ impl Caller {
             _ if folder == libc::AT_FDCWD => ("cwd/".into(), path),
             _ => (format!("fd/{folder}/"), path),
         });
-        let path = [format!("/proc/{}/{start}", self.thread).as_bytes(), rest].concat();
+        let path = [format!("/proc/{}/{start}", self.call.thread).as_bytes(), rest].concat();
         let flags = libc::O_PATH | if follow { 0 } else { libc::O_NOFOLLOW };
         File::options().read(true).custom_flags(flags).open(OsStr::from_bytes(&path)).map_err(errno)
     }

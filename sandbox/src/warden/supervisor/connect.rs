@@ -34,7 +34,7 @@ impl Supervisor {
     /// On success, the call has been answered, or another thread will answer it.
     pub(super) fn connect(&mut self, call: &Call) -> nix::Result<()> {
         let held = self.held.get(inode_of(call)?);
-        let caller = self.caller(call)?;
+        let caller = self.caller(call);
         let address = caller.socket_address(call)?;
         let Some(socket) = held else {
             self.connect_udp(&self.borrow_udp(call).ok_or(Errno::EISCONN)?, &address)?;

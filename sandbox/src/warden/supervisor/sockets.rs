@@ -144,7 +144,7 @@ impl Supervisor {
         self.held.forget_closed();
         // The command's own error seldom names the path.
         if self.guards_hosts_tmp
-            && let Ok(address) = self.caller(call).and_then(|caller| caller.socket_address(call))
+            && let Ok(address) = self.caller(call).socket_address(call)
             && let Some(path) = address.strip_prefix(&(AF_UNIX as u16).to_ne_bytes())
             && is_ungranted_temporary(OsStr::from_bytes(until_nul(path)).as_ref(), &self.rules)
         {
