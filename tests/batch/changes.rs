@@ -98,3 +98,47 @@ fn a_resume_replaces_the_branches_that_a_kill_left_and_no_others() {
     assert_eq!(rows[1]["commit"], b.git(&["rev-parse", "fix/b"]));
     assert_eq!(b.git(&["rev-parse", &format!("refs/rune/replaced/{earlier}")]), earlier);
 }
+
+#[test]
+fn a_worktree_made_from_an_earlier_one_holds_nothing_of_that_items_work() {
+    const LOOK: &str = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort; \
+        cat */file */*/file; git status --short --ignored; git for-each-ref --format='%(refname)'";
+    const SPOIL: &str = "cp -p quiet/file old && printf 'sly\\n' | dd of=quiet/file conv=notrunc && \
+        touch -r old quiet/file && rm gone/file && echo x > deep/er/left.log && chmod 600 mode/file && \
+        mv moved elsewhere && ln -s elsewhere moved && mkdir -p ro/new && chmod 500 ro/new ro && \
+        git tag left && echo spoilt-$((6*7))";
+    on(Host::MAIN, |b| {
+        let later = b.work.join("later/file");
+        let _model = b.model_with(move |request| {
+            match (prompt_of(request).as_str(), request.said_by("tool").pop()) {
+                ("spoil", None) => {
+                    std::fs::write(&later, "edited in the checkout\n").unwrap();
+                    sh(SPOIL)
+                }
+                (_, None) => sh(&format!("stat -c born:%z kept/in/file; {LOOK}")),
+                (_, Some(seen)) => say(&seen),
+            }
+        });
+        write_items(b, ["first", "spoil", "then"]);
+        let folders = ["quiet", "gone", "deep/er", "mode", "moved", "ro", "later", "kept/in"];
+        for folder in folders {
+            b.write(format!("{folder}/file"), format!("in {folder}\n"));
+        }
+        b.commit(&[(".gitignore", "*.log\n")]);
+        batch(b, &["-M", "--allow-command", "*", "--jobs", "1"]).exits(0);
+        let rows = rows(b);
+        let [first, spoil, then] = [0, 1, 2].map(|row| rows[row]["answer"].as_str().unwrap());
+        assert!(spoil.contains("spoilt-42"), "{spoil}");
+        let (first_born, first) = first.split_once("born:").unwrap().1.split_once('\n').unwrap();
+        let (then_born, then) = then.split_once("born:").unwrap().1.split_once('\n').unwrap();
+        let expected = first.replace("in later\n", "edited in the checkout\n");
+        assert_eq!(then.replace(" M later/file\n", ""), expected);
+        assert_eq!(rows[2]["changed_files"], json!([]));
+        let kind = b.program("stat").args(["-f", "-c", "%T", text(&b.tmp)]).output().unwrap();
+        match String::from_utf8(kind.stdout).unwrap().trim() {
+            "ext2/ext3" | "xfs" | "btrfs" | "overlayfs" => assert_eq!(first_born, then_born),
+            other => not_covered(&format!("making one worktree from another, on {other}")),
+        }
+        assert_eq!(b.tmp.read_dir().unwrap().count(), 0);
+    });
+}

@@ -192,3 +192,26 @@ fn the_result_names_the_commit_that_the_patch_applies_to() {
     assert_eq!(both["base_commit"], start);
     assert_eq!([outside_git.get("base_commit"), no_patch.get("base_commit")], [None, None]);
 }
+
+#[test]
+fn a_patch_of_large_texts_applies_and_holds_only_the_changes() {
+    const EDITS: &str = r"sed -i -e 1d -e '90000s/$/ more/' -e '$a last' long && printf end >> long &&
+        chmod +x long same && rm gone && seq 200000 > 'é new' && : > emptied";
+    for format in ["sha1", "sha256"] {
+        let mut b = Bench::new();
+        b.git(&["init", "-q", "--object-format", format]);
+        let lines: String = (0..300_000).map(|number| format!("{number}\n")).collect();
+        b.commit(&["long", "same", "gone", "emptied"].map(|name| (name, lines.as_str())));
+        let (files, patch) = patch_of(&mut b, EDITS, &[]);
+        assert_eq!(files, json!(["emptied", "gone", "long", "same", "é new"]));
+        let wanted = tree(&b);
+        let counts = b.git(&["diff", "--cached", "--no-renames", "--numstat"]);
+        b.git(&["reset", "-q", "--hard"]);
+        assert_eq!(b.git(&["apply", "--numstat", &patch]), counts);
+        b.git(&["apply", "--3way", &patch]);
+        assert_eq!(tree(&b), wanted);
+        let ids =
+            ["HEAD:long".into(), format!("{wanted}:long")].map(|it| b.git(&["rev-parse", &it]));
+        assert!(b.read(&patch).contains(&format!("\nindex {}\n", ids.join(".."))));
+    }
+}

@@ -15,6 +15,7 @@ use super::landing::{Landing, set_aside};
 use super::patch::entry;
 use super::repo::Repo;
 use super::snapshot::{Change, Changes, Version};
+use super::store;
 use super::{Cancel, Error, Result, refuse};
 use crate::base::text;
 use crate::config::Config;
@@ -209,7 +210,9 @@ fn stage(
     events: &Events,
 ) -> Result<IndexEntry> {
     let mut bytes = after.bytes;
-    if let Some(before) = &before {
+    if let Some(before) = &before
+        && !committed.as_ref().is_some_and(|entry| store::is_blob(entry.id, &before.bytes))
+    {
         let old = committed.as_ref().map(|entry| repo.git.find_blob(entry.id)).transpose()?;
         match old.and_then(|old| merge(&before.bytes, old.content(), &bytes)) {
             Some(merged) => bytes = merged,
@@ -219,9 +222,10 @@ fn stage(
             )),
         }
     }
+    let mode_before = before.map(|before| before.mode);
     let mut new = entry(path, after.mode, repo.git.blob(&bytes)?);
-    if let (Some(committed), Some(before)) = (committed, before)
-        && before.mode == after.mode
+    if let Some(committed) = committed
+        && mode_before == Some(after.mode)
         && committed.mode >> 12 == new.mode >> 12
     {
         new.mode = committed.mode;
@@ -230,7 +234,7 @@ fn stage(
 }
 
 fn merge(before: &[u8], committed: &[u8], after: &[u8]) -> Option<Vec<u8>> {
-    if committed == before || committed == after {
+    if committed == after {
         return Some(after.into());
     }
     let [base, ours, theirs] = [before, committed, after].map(|bytes| {

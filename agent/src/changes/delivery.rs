@@ -1,7 +1,6 @@
 //! The work before and after a run: a snapshot and a scratch copy, then the patch, the commit and
 //! the files.
 
-use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -9,13 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rune_sandbox::Sandbox;
+use rune_sandbox::{Hint, Sandbox};
 
-use rune_sandbox::Hint;
-
-use super::snapshot::{Changes, Purpose, SharedSnapshot, Snapshot, TICK, unknown};
+use super::snapshot::{Changes, Purpose, SharedSnapshot, Snapshot, unknown};
+use super::stamp::TICK;
 use super::warnings::Delivery;
-use super::{Cancel, GRACE, Result, commit, off_thread, patch, to_its_end, worktree};
+use super::{Cancel, GRACE, Result, Spares, commit, off_thread, patch, to_its_end, worktree};
 use crate::base::interrupt::Interrupt;
 use crate::base::lock;
 use crate::config::Config;
@@ -42,8 +40,10 @@ impl From<Outcome> for Ended {
 }
 
 /// `run` must have ended its processes, and let go of the snapshot, by the time that it returns.
+/// With `spares`, a worktree is made from one of them, and joins them afterwards.
 pub(crate) async fn around<F: Future<Output = Outcome>>(
     config: Config,
+    spares: Option<Spares>,
     events: &Events,
     interrupt: &Interrupt,
     run: impl FnOnce(Config, Option<SharedSnapshot>) -> F,
@@ -59,7 +59,7 @@ pub(crate) async fn around<F: Future<Output = Outcome>>(
     let Ended { mut outcome, patch, worktree } = match &outputs {
         Err(stop) => Outcome::stopped(stop).into(),
         Ok(_) if !can_write && config.conversation.is_none() => run(config, None).await.into(),
-        Ok(_) => watch(config, events, interrupt, run).await,
+        Ok(_) => watch(config, spares.clone(), events, interrupt, run).await,
     };
     outcome.warnings.extend(events.take_ledger().warnings);
     for text in outcome.changed_files.iter_mut().chain(&mut outcome.error) {
@@ -69,10 +69,18 @@ pub(crate) async fn around<F: Future<Output = Outcome>>(
         outputs.write(&patch, &mut outcome);
     }
     // Last, since removing a large copy can take longer than a signal allows.
-    if worktree.is_some() && off_thread(interrupt, move |_| drop(worktree)).await.is_err() {
+    if let Some(worktree) = worktree
+        && off_thread(interrupt, move |_| retire(worktree, spares)).await.is_err()
+    {
         events.warn("there was no time to remove all of the worktree from TMPDIR");
     }
     outcome
+}
+
+fn retire(worktree: SharedSnapshot, spares: Option<Spares>) {
+    if let Some((replica, spares)) = lock(&worktree).replica.take().zip(spares) {
+        spares.keep(replica);
+    }
 }
 
 fn wants_patch(config: &Config) -> bool {
@@ -91,14 +99,15 @@ fn needs_snapshot(config: &Config) -> bool {
 
 async fn watch<F: Future<Output = Outcome>>(
     config: Config,
+    spares: Option<Spares>,
     events: &Events,
     interrupt: &Interrupt,
     run: impl FnOnce(Config, Option<SharedSnapshot>) -> F,
 ) -> Ended {
     let settings = config.clone();
     let log = events.clone();
-    let begun = off_thread(interrupt, move |cancel| begin(settings, &log, cancel)).await;
-    let begun = begun.map_err(unknown).flatten();
+    let begun = off_thread(interrupt, move |cancel| begin(settings, spares.as_ref(), &log, cancel));
+    let begun = begun.await.map_err(unknown).flatten();
     let (snapshot, settings) = match interrupt.guard(async { begun }).await {
         Ok(Ok(begun)) => begun,
         Ok(Err(stop)) if needs_snapshot(&config) => return Outcome::stopped(&stop).into(),
@@ -135,7 +144,12 @@ async fn watch<F: Future<Output = Outcome>>(
 }
 
 /// Returns the settings to run with.
-fn begin(mut config: Config, events: &Events, cancel: &Cancel) -> Result<(Snapshot, Config), Stop> {
+fn begin(
+    mut config: Config,
+    spares: Option<&Spares>,
+    events: &Events,
+    cancel: &Cancel,
+) -> Result<(Snapshot, Config), Stop> {
     let sandbox = Sandbox::new(config.sandbox_policy())?;
     // A conversation checks later, when it knows whether the branch is its own.
     if config.commit && config.conversation.is_none() {
@@ -149,7 +163,7 @@ fn begin(mut config: Config, events: &Events, cancel: &Cancel) -> Result<(Snapsh
         snapshot.pass_over(file);
     }
     if config.worktree {
-        let entered = worktree::enter(&mut snapshot, &mut config, events, cancel);
+        let entered = worktree::enter(&mut snapshot, &mut config, spares, events, cancel);
         entered.map_err(|error| error.stop(Stop::Usage, "can't make the worktree"))?;
     }
     if config.verify.is_some() && purpose == Purpose::Contents {
@@ -200,9 +214,7 @@ fn finish(
 /// ignored files, and those outside.
 fn list_changed_files(changes: &Changes, files: &mut Vec<String>) {
     let snapshot = changes.snapshot;
-    files.retain(|path| {
-        !snapshot.files.contains_key(OsStr::new(path)) && snapshot.root.join(path).exists()
-    });
+    files.retain(|path| !snapshot.tree.has(path) && snapshot.root.join(path).exists());
     files.extend(changes.list.iter().map(|change| change.path.to_string_lossy().into_owned()));
     files.sort_unstable();
     files.dedup();

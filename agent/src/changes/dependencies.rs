@@ -4,19 +4,17 @@
 //! anew, and each package is a link to its original, which the run may read and not change.
 //! Whatever leads back to the project's own code is made to lead to the worktree.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
-use git2::FileMode;
 use rune_sandbox::{Access, EntryKind, FileError, Sandbox};
 
+use super::copy::copy_file;
 use super::editable::{self, Mentions};
 use super::store::is_closed;
-use super::worktree::copy_file;
+use super::tree::Tree;
 use super::{Cancel, Error, Result, node_packages};
 use crate::config::Config;
 use crate::report::event::Events;
@@ -46,7 +44,7 @@ struct Mirror<'a> {
 /// Fills in `copy`, and gives the originals, which the run must be able to read.
 pub(super) fn provide(
     sandbox: &Sandbox,
-    ignored: &HashSet<OsString>,
+    tree: &Tree,
     copy: &Path,
     config: &Config,
     events: &Events,
@@ -54,7 +52,7 @@ pub(super) fn provide(
 ) -> Result<Vec<PathBuf>> {
     let policy = sandbox.policy();
     let root = &policy.workspace;
-    let installed = find(sandbox, ignored, &config.worktree_dependencies);
+    let installed = find(sandbox, tree, &config.worktree_dependencies);
     let mut originals: Vec<_> = installed.iter().map(|it| root.join(&it.path)).collect();
     originals.retain(|path| path.is_dir() && !path.is_symlink());
     let granted = policy.write_paths.iter().filter_map(|path| path.canonicalize().ok());
@@ -87,12 +85,12 @@ pub(super) fn provide(
     Ok(originals)
 }
 
-fn find(sandbox: &Sandbox, ignored: &HashSet<OsString>, names: &[PathBuf]) -> Vec<Installed> {
+fn find(sandbox: &Sandbox, tree: &Tree, names: &[PathBuf]) -> Vec<Installed> {
     let is_named = |path: &&Path| {
         names.iter().any(|name| name.file_name().is_some() && path.ends_with(plain(name)))
     };
     let mut found = Vec::new();
-    for path in ignored.iter().map(Path::new) {
+    for path in tree.ignored().map(Path::new) {
         if let Some(top) = path.ancestors().take(2).find(is_named)
             && !is_closed(sandbox, path)
         {
@@ -154,7 +152,7 @@ impl Mirror<'_> {
             EntryKind::Other => {}
             EntryKind::Link => symlink(self.link_target(path)?, target)?,
             EntryKind::File => {
-                copy_file(self.sandbox, path, FileMode::Blob, &target)?;
+                copy_file(self.sandbox.open_file(path)?, &target)?;
                 self.mentions.redirect(&target, self.copy)?;
             }
             EntryKind::Dir if is_cache && self.is_in_holder(path, top) => {}

@@ -9,7 +9,7 @@ use git2::{Index, IndexEntry};
 use tempfile::TempPath;
 
 use super::repo::Repo;
-use super::walk::Stamp;
+use super::stamp::Stamp;
 use super::{Cancel, Result, refuse};
 
 /// A lock that has stood for this long is taken to be left over.
@@ -76,7 +76,7 @@ impl<'a> IndexLock<'a> {
         let path = git.path().join(format!("index.rune-{:016x}", fastrand::u64(..)));
         let file = TempPath::try_from_path(path)?;
         let old = self.repo.index()?;
-        let written = target.metadata().map_or(0, |found| Stamp::of(&found).modified.0);
+        let written = Stamp::at(&target).map_or(0, |stamp| stamp.modified.0);
         let mut new = Index::open_ext(&file, git.object_format())?;
         new.set_version(old.version())?;
         for mut entry in old.iter() {

@@ -1,10 +1,11 @@
-//! Reads the two kinds of index that libgit2 refuses, the sparse and the split one, as
-//! gitformat-index(5) describes them.
+//! Reads git's index, as gitformat-index(5) describes it. libgit2 refuses a sparse or a split one,
+//! and takes as long as `git status` to read a plain one.
 
 use std::fs;
 
 use git2::{Index, IndexEntry, IndexTime, ObjectFormat, Oid, Repository};
 
+use super::repo::Repo;
 use super::{Result, refuse};
 
 /// In an entry's `flags`: `flags_extended` follows.
@@ -13,25 +14,30 @@ const EXTENDED: u16 = 0x4000;
 pub(super) const SKIP_WORKTREE: u16 = 0x4000;
 const FOLDER_MODE: u32 = 0o040000;
 const MAX_PATH_BYTES: usize = 4096;
+const MIN_ENTRY_BYTES: usize = 62;
+
+/// An entry for each file, in order of path. Like git, this doesn't verify the checksum.
+pub(super) fn entries(repo: &Repo) -> Result<Vec<IndexEntry>> {
+    let bytes = fs::read(repo.git.path().join("index"))?;
+    let mut reader = Reader::new(&bytes, repo.git.object_format());
+    let entries = reader.entries()?;
+    match reader.next_vital_extension()? {
+        None => Ok(entries),
+        Some(_) => Ok(repo.index()?.iter().collect()),
+    }
+}
 
 /// The repository's index as a plain one in memory. `None` if it is neither sparse nor split.
 pub(super) fn read(git: &Repository) -> Result<Option<Index>> {
     let format = git.object_format();
     let bytes = fs::read(git.path().join("index"))?;
-    let id_bytes = if format == ObjectFormat::Sha1 { 20 } else { 32 };
-    let mut reader = Reader { rest: &bytes, id_bytes };
+    let mut reader = Reader::new(&bytes, format);
     let mut entries = reader.entries()?;
     let mut is_special = false;
-    // A checksum ends the file.
-    while reader.rest.len() > id_bytes {
-        let name = reader.take(4)?;
-        let length = reader.u32()?;
-        let data = Reader { rest: reader.take(length as usize)?, id_bytes };
+    while let Some((name, data)) = reader.next_vital_extension()? {
         match name {
             b"link" => entries = join_with_shared(git, entries, data)?,
             b"sdir" => {}
-            // A reader may pass over those with a capital.
-            [b'A'..=b'Z', ..] => continue,
             _ => return Ok(None),
         }
         is_special = true;
@@ -106,6 +112,24 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    fn new(bytes: &'a [u8], format: ObjectFormat) -> Self {
+        Self { rest: bytes, id_bytes: if format == ObjectFormat::Sha1 { 20 } else { 32 } }
+    }
+
+    /// Its name and its data. A reader may pass over those whose name has a capital.
+    fn next_vital_extension(&mut self) -> Result<Option<(&'a [u8], Self)>> {
+        // A checksum ends the file.
+        while self.rest.len() > self.id_bytes {
+            let name = self.take(4)?;
+            let length = self.u32()?;
+            let data = Self { rest: self.take(length as usize)?, ..*self };
+            if !name[0].is_ascii_uppercase() {
+                return Ok(Some((name, data)));
+            }
+        }
+        Ok(None)
+    }
+
     fn take(&mut self, count: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..count).map_or_else(damaged, Ok)
     }
@@ -115,7 +139,9 @@ impl<'a> Reader<'a> {
     }
 
     fn u32(&mut self) -> Result<u32> {
-        Ok(self.number(4)? as u32)
+        let Some((bytes, rest)) = self.rest.split_first_chunk() else { return damaged() };
+        self.rest = rest;
+        Ok(u32::from_be_bytes(*bytes))
     }
 
     fn id(&mut self) -> Result<Oid> {
@@ -132,8 +158,10 @@ impl<'a> Reader<'a> {
         if signature != b"DIRC" || !(2..=4).contains(&version) {
             return damaged();
         }
-        let mut entries: Vec<IndexEntry> = Vec::new();
-        for _ in 0..self.u32()? {
+        let count = self.u32()? as usize;
+        let mut entries: Vec<IndexEntry> =
+            Vec::with_capacity(count.min(self.rest.len() / MIN_ENTRY_BYTES));
+        for _ in 0..count {
             let start = self.rest.len();
             let mut entry = self.entry_without_path()?;
             if version == 4 {

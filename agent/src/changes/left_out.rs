@@ -9,13 +9,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use git2::{AttrValue, FileMode, Index, ObjectType, Oid};
+use git2::{AttrValue, FileMode, Index, Oid};
 
 use super::Result;
 use super::index_format::SKIP_WORKTREE;
 use super::repo::Repo;
-use super::snapshot::{Changes, TICK, Version};
-use super::store::Content;
+use super::snapshot::{Changes, Version};
+use super::stamp::TICK;
+use super::store::{Content, is_blob};
 
 /// How many ignored files and folders are looked at.
 const MAX_IGNORED: usize = 100_000;
@@ -74,17 +75,17 @@ pub(super) fn uncommitted_files(changes: &Changes, made: Option<Oid>) -> Result<
     if made.is_some() {
         for change in &changes.list {
             settled.insert(change.path.as_os_str());
-            if let (_, Some(after)) = changes.versions(change)?
+            if let Some(after) = changes.after(change)?
                 && !holds(&committed, &repo.prefix.join(&change.path), &after)
             {
                 files.insert(change.path.clone());
             }
         }
     }
-    for (name, (stamp, content)) in &snapshot.files {
-        let path = Path::new(name);
-        if !settled.contains(name.as_os_str())
-            && differs(changes, repo, &committed, path, stamp.mode, *content)?
+    for file in snapshot.tree.files() {
+        let path = Path::new(&file.path);
+        if !settled.contains(path.as_os_str())
+            && differs(changes, repo, &committed, path, file.stamp.mode, file.content)?
         {
             files.insert(path.into());
         }
@@ -93,7 +94,7 @@ pub(super) fn uncommitted_files(changes: &Changes, made: Option<Oid>) -> Result<
     for entry in committed.iter() {
         let full = Path::new(OsStr::from_bytes(&entry.path));
         let Ok(path) = full.strip_prefix(&repo.prefix) else { continue };
-        if snapshot.files.contains_key(path.as_os_str()) || settled.contains(path.as_os_str()) {
+        if snapshot.tree.has(path) || settled.contains(path.as_os_str()) {
             continue;
         }
         let is_sparse =
@@ -132,8 +133,5 @@ fn differs(
 }
 
 fn holds(index: &Index, path: &Path, version: &Version) -> bool {
-    index.get_path(path, 0).is_some_and(|entry| {
-        let format = entry.id.object_format();
-        Oid::hash_object_ext(ObjectType::Blob, &version.bytes, format) == Ok(entry.id)
-    })
+    index.get_path(path, 0).is_some_and(|entry| is_blob(entry.id, &version.bytes))
 }

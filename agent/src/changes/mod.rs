@@ -6,19 +6,28 @@
 
 mod branch_diff;
 mod commit;
+mod copy;
 mod delivery;
 mod dependencies;
 mod editable;
+mod ignore_rules;
 mod index;
 mod index_format;
 mod landing;
+mod large_diff;
 mod left_out;
+mod links;
 mod node_packages;
+mod parallel;
 mod patch;
 mod progress;
 mod repo;
 mod snapshot;
+mod spares;
+mod stamp;
 mod store;
+mod tracked;
+mod tree;
 mod unreviewed;
 mod walk;
 mod warnings;
@@ -36,6 +45,7 @@ pub use landing::set_branch_aside;
 pub(crate) use progress::{Fit, Note, Restoration, SavedWork, Survey, Tracker};
 pub(crate) use snapshot::SharedSnapshot;
 pub use snapshot::Snapshot;
+pub(crate) use spares::Spares;
 pub use unreviewed::Unreviewed;
 
 use crate::base::interrupt::Interrupt;

@@ -1,13 +1,11 @@
 //! Opens the repository around a workspace without trusting it.
 
-use std::fs;
-use std::io::ErrorKind;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use git2::{AttrCheckFlags, AttrValue, Commit, ErrorCode, Index, Repository};
 use rune_sandbox::{Access, Denial, Sandbox, repository_outside};
 
+use super::links::refuse_links;
 use super::walk::small_file;
 use super::{Result, index_format, refuse};
 use crate::base::checkout::top_of;
@@ -102,7 +100,7 @@ impl Repo {
 
     /// A file's bytes as git would store them: with LF, where its attributes or `core.autocrlf` ask
     /// for that.
-    pub(super) fn normalise(&self, path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    pub(super) fn normalise(&self, path: &Path, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
         if !has_crlf(&bytes) {
             return Ok(bytes);
         }
@@ -118,8 +116,16 @@ impl Repo {
         if !converts {
             return Ok(bytes);
         }
-        let kept = bytes.iter().enumerate().filter(|(at, _)| !bytes[*at..].starts_with(b"\r\n"));
-        Ok(kept.map(|(_, byte)| *byte).collect())
+        // In place, since the file may be large.
+        let mut length = 0;
+        for at in 0..bytes.len() {
+            if !bytes[at..].starts_with(b"\r\n") {
+                bytes[length] = bytes[at];
+                length += 1;
+            }
+        }
+        bytes.truncate(length);
+        Ok(bytes)
     }
 
     fn is_stored_with_crlf(&self, path: &Path) -> Result<bool> {
@@ -148,31 +154,6 @@ fn git_folders(top: &Path) -> Result<(PathBuf, PathBuf)> {
             refuse(format!("{} leads to no repository that knows this checkout", dot_git.display()))
         }
     }
-}
-
-fn refuse_links(root: &Path, skipped: &[&str]) -> Result<()> {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let entries = match fs::read_dir(&folder) {
-            // A `git gc` in the background removes folders.
-            Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            entries => entries?,
-        };
-        for entry in entries {
-            let entry = entry?;
-            let kind = entry.file_type()?;
-            let is_skipped = folder == root && skipped.iter().any(|it| entry.file_name() == *it);
-            if kind.is_file() || is_skipped {
-                continue;
-            }
-            if kind.is_dir() {
-                folders.push(entry.path());
-            } else if !kind.is_socket() {
-                return refuse(format!("{} is a link or a special file", entry.path().display()));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Borrowed objects may be another project's, so the policy must let the run read them.

@@ -1,23 +1,24 @@
 //! The state of a workspace at one moment, and what has changed since.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use git2::{FileMode, Oid};
 use rune_sandbox::Sandbox;
 
+use super::copy::Replica;
+use super::ignore_rules::Rules;
 use super::repo::Repo;
-use super::store::{self, Content, Store, Tracked};
-use super::walk::{Listing, Rules, Stamp, walk};
+use super::stamp::Stamp;
+use super::store::{self, Content, Store};
+use super::tracked::Tracked;
+use super::tree::{File, Tree};
+use super::walk::{Differences, Walk};
 use super::{Cancel, Error, Result, patch};
 use crate::config::Config;
 use crate::report::outcome::Stop;
-
-/// The longest that a kernel's file clock stands still.
-pub(super) const TICK: Duration = Duration::from_millis(10);
 
 /// Decides how many bytes a snapshot reads of the files that git doesn't hold already.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,12 +43,11 @@ pub struct Snapshot {
     pub(super) sandbox: Sandbox,
     /// The workspace, or the scratch copy that stands in for it.
     pub(super) root: PathBuf,
-    pub(super) files: HashMap<OsString, (Stamp, Content)>,
-    /// Listed even if git ignores them: what it tracks, and the folders that were listed before.
-    pub(super) pinned: HashSet<OsString>,
-    /// They stay out if the rules change: a deleted `.gitignore` must not put `.env` in the patch.
-    pub(super) ignored: HashSet<OsString>,
-    rules: Rules,
+    /// That copy.
+    pub(super) replica: Option<Replica>,
+    pub(super) tree: Tree,
+    tracked: Tracked,
+    rules: Arc<Rules>,
     pub(super) store: Store,
     has_repo: bool,
     /// What HEAD named when the snapshot was taken.
@@ -109,63 +109,52 @@ impl Snapshot {
             .ok()
             .flatten();
         let head = repo.as_ref().and_then(|repo| Some(repo.head().ok()??.id()));
-        let Tracked(mut tracked) =
-            repo.as_ref().and_then(|it| Tracked::read(it).ok()).unwrap_or_default();
+        let tracked = repo.as_ref().and_then(|it| Tracked::read(it).ok()).unwrap_or_default();
         // The rules of a repository that tracks nothing here, such as one of dotfiles, may ignore
         // everything.
-        let owner = repo.as_ref().filter(|repo| repo.top == root || !tracked.is_empty());
-        let rules = owner
-            .map(|repo| Rules::above(&repo.top, &repo.prefix, repo.git.commondir()))
-            .unwrap_or_default();
-        let mut pinned = folders_of(tracked.keys());
-        let is_tracked =
-            |path: &OsStr| (tracked.contains_key(path) || pinned.contains(path)).then_some(true);
-        let listing = walk(&root, &rules, is_tracked, cancel)?;
-
-        let mut store = Store::new(purpose.budget());
-        let mut files = HashMap::with_capacity(listing.files.len());
-        for (path, stamp) in listing.files {
-            cancel.check()?;
-            let content = store.keep(&sandbox, &path, &stamp, tracked.remove(&path).as_ref())?;
-            files.insert(path, (stamp, content));
-        }
-        pinned.extend(tracked.into_keys().chain(listing.folders));
+        let rules = match &repo {
+            Some(repo) if repo.top == root || !tracked.is_empty() => {
+                Rules::above(&repo.top, &repo.prefix, repo.git.commondir())
+            }
+            _ => Rules::none(),
+        };
+        let store = Store::new(purpose.budget());
+        let keep = |folder: &OsStr, files: &mut [File]| {
+            let tracked = tracked.within(folder);
+            let open = LazyCell::new(|| sandbox.file_opener(folder.as_ref()));
+            for file in files {
+                cancel.check()?;
+                let open = || open(file.name());
+                let read = || store::read_with(&sandbox, file.path.as_ref(), &file.stamp, open);
+                file.content =
+                    store.keep(&file.stamp, tracked.staged(&file.path, &file.stamp), read)?;
+            }
+            Ok(())
+        };
+        let tree = Walk::new(&root, &rules, &tracked, cancel).list(keep)?;
+        tree.outwait_newest_stamp();
         let top = crate::base::checkout::top_of(&root).unwrap_or(&root);
         let prefix = root.strip_prefix(top).map(Path::to_owned).unwrap_or_default();
-        let ignored = listing.ignored.into_iter().collect();
-        let has_repo = repo.is_some();
-        let snapshot = Self {
+        Ok(Self {
             sandbox,
             root,
-            files,
-            pinned,
-            ignored,
+            replica: None,
+            tree,
+            tracked,
             rules,
             store,
-            has_repo,
+            has_repo: repo.is_some(),
             head,
             prefix,
             earlier_commit: None,
-        };
-        snapshot.outwait_newest_stamp();
-        Ok(snapshot)
-    }
-
-    /// A second write in the same tick of the file clock would leave the same stamp.
-    pub(super) fn outwait_newest_stamp(&self) {
-        let Some((newest, _)) = self.files.values().max_by_key(|(stamp, _)| stamp.changed) else {
-            return;
-        };
-        let age = newest.changed_at().elapsed().unwrap_or_default();
-        std::thread::sleep(newest.tick().saturating_sub(age));
+        })
     }
 
     /// Leaves a file out from now on, as if git ignored it.
     pub(super) fn pass_over(&mut self, file: &Path) {
-        let Ok(path) = file.strip_prefix(&self.root) else { return };
-        self.files.remove(path.as_os_str());
-        self.pinned.remove(path.as_os_str());
-        self.ignored.insert(path.into());
+        if let Ok(path) = file.strip_prefix(&self.root) {
+            self.tree.ignore(path.as_os_str());
+        }
     }
 
     /// Opened afresh, since the run could write to it.
@@ -173,35 +162,17 @@ impl Snapshot {
         if self.has_repo { Repo::around(&self.sandbox).ok().flatten() } else { None }
     }
 
-    /// The files as they are now.
-    pub(super) fn list(&self, cancel: &Cancel) -> Result<Listing> {
-        let Self { files, pinned, ignored, .. } = self;
-        let decided = |path: &OsStr| {
-            let was_listed = files.contains_key(path) || pinned.contains(path);
-            if was_listed || ignored.contains(path) { Some(was_listed) } else { None }
-        };
-        walk(&self.root, &self.rules, decided, cancel)
+    /// The files whose stamps are no longer the snapshot's.
+    pub(super) fn differences(&self, cancel: &Cancel) -> Result<Differences> {
+        Walk::new(&self.root, &self.rules, &self.tracked, cancel).compare(&self.tree)
     }
 
     pub(super) fn changes(&self, cancel: &Cancel) -> Result<Changes<'_>> {
-        let files = &self.files;
-        let Listing { files: now, ignored, .. } = self.list(cancel)?;
+        let Differences { files, ignored } = self.differences(cancel)?;
         let mut suspects = Vec::new();
-        let mut survivors = 0;
-        for (path, stamp) in &now {
-            let old = self.files.get(path);
-            survivors += usize::from(old.is_some());
-            if old.is_none_or(|(old, _)| old != stamp) {
-                let before = old.map(|(old, content)| (old.mode, *content));
-                suspects.push(Change { path: path.into(), before, after: Some(*stamp) });
-            }
-        }
-        if survivors < self.files.len() {
-            let present: HashSet<_> = now.iter().map(|(path, _)| path).collect();
-            for (path, (old, content)) in files.iter().filter(|(path, _)| !present.contains(path)) {
-                let before = Some((old.mode, *content));
-                suspects.push(Change { path: path.into(), before, after: None });
-            }
+        for (path, after) in files {
+            let before = self.tree.get(&path).map(|old| (old.stamp.mode, old.content));
+            suspects.push(Change { path: path.into(), before, after });
         }
         suspects.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
 
@@ -221,6 +192,10 @@ impl Snapshot {
 }
 
 impl Change {
+    pub(super) fn is_new(&self) -> bool {
+        self.before.is_none()
+    }
+
     pub(super) fn size(&self) -> u64 {
         self.after.map_or(0, |stamp| stamp.size)
     }
@@ -229,13 +204,19 @@ impl Change {
 impl Changes<'_> {
     /// The file before and after, where it exists.
     pub(super) fn versions(&self, change: &Change) -> Result<(Option<Version>, Option<Version>)> {
-        let path = &change.path;
-        let named = |error: Error| error.at(path);
-        let repo = self.repo.as_ref();
-        let before =
-            change.before.map(|(mode, content)| self.snapshot.before(repo, path, mode, content));
-        let after = change.after.map(|stamp| self.snapshot.after(repo, path, &stamp));
-        Ok((before.transpose().map_err(named)?, after.transpose().map_err(named)?))
+        Ok((self.before(change)?, self.after(change)?))
+    }
+
+    pub(super) fn before(&self, change: &Change) -> Result<Option<Version>> {
+        let Some((mode, content)) = change.before else { return Ok(None) };
+        let version = self.snapshot.before(self.repo.as_ref(), &change.path, mode, content);
+        version.map(Some).map_err(|error| error.at(&change.path))
+    }
+
+    pub(super) fn after(&self, change: &Change) -> Result<Option<Version>> {
+        let Some(stamp) = &change.after else { return Ok(None) };
+        let version = self.snapshot.after(self.repo.as_ref(), &change.path, stamp);
+        version.map(Some).map_err(|error| error.at(&change.path))
     }
 }
 
@@ -269,19 +250,6 @@ impl Snapshot {
         }
         Ok(version)
     }
-}
-
-fn folders_of<'a>(files: impl Iterator<Item = &'a OsString>) -> HashSet<OsString> {
-    let mut folders = HashSet::new();
-    for file in files {
-        for folder in Path::new(file).ancestors().skip(1).map(Path::as_os_str) {
-            if folder.is_empty() || folders.contains(folder) {
-                break;
-            }
-            folders.insert(folder.to_owned());
-        }
-    }
-    folders
 }
 
 pub(super) fn unknown(error: Error) -> Stop {

@@ -1,18 +1,19 @@
 //! Keeps what files held before a run: as a name for git's own copy, or else as a copy.
 
-use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use git2::{FileMode, IndexTime, ObjectType, Oid};
+use git2::{FileMode, ObjectType, Oid};
 use rune_sandbox::{Access, FileError, Sandbox};
 
 use super::repo::Repo;
-use super::walk::{Stamp, Time};
+use super::stamp::Stamp;
+use super::tracked::Staged;
 use super::{Result, refuse};
 use crate::report::outcome::is_full_disk;
 
@@ -31,70 +32,40 @@ pub(super) enum Content {
     Unknown,
 }
 
-/// The index's entries under the workspace.
-#[derive(Default)]
-pub(super) struct Tracked(pub(super) HashMap<OsString, Staged>);
-
-pub(super) struct Staged {
-    id: Oid,
-    /// The file's size and times when git last saw it match. `None` where that proves nothing.
-    seen: Option<(u32, Time, Time)>,
-}
-
-impl Tracked {
-    pub(super) fn read(repo: &Repo) -> Result<Self> {
-        let index = repo.index()?;
-        let written =
-            repo.git.path().join("index").metadata().map(|found| Stamp::of(&found).modified).ok();
-        let time = |time: IndexTime| (time.seconds().into(), time.nanoseconds().into());
-        let prefix = repo.prefix.join("");
-        let mut entries = HashMap::with_capacity(index.len());
-        for entry in index.iter() {
-            let Some(path) = entry.path.strip_prefix(prefix.as_os_str().as_bytes()) else {
-                continue;
-            };
-            // A file that changed in the same tick as the index may have changed after it.
-            let is_sure = Some(time(entry.mtime)) < written && entry.flags_extended == 0;
-            let seen = is_sure.then(|| (entry.file_size, time(entry.mtime), time(entry.ctime)));
-            entries.insert(OsStr::from_bytes(path).into(), Staged { id: entry.id, seen });
-        }
-        Ok(Self(entries))
-    }
-}
-
+/// Several threads may add to it at once.
 pub(super) struct Store {
     /// Has no name, so no command can reach it and nothing is left behind.
-    copies: Option<File>,
-    length: u64,
+    copies: OnceLock<File>,
+    length: AtomicU64,
     /// How many more bytes may be read.
-    budget: u64,
+    budget: AtomicU64,
 }
 
 impl Store {
     pub(super) fn new(budget: u64) -> Self {
-        Self { copies: None, length: 0, budget }
+        Self { copies: OnceLock::new(), length: AtomicU64::new(0), budget: budget.into() }
     }
 
+    /// `read` is called only for a file that git may not hold as it is.
     pub(super) fn keep(
-        &mut self,
-        sandbox: &Sandbox,
-        path: &OsStr,
+        &self,
         stamp: &Stamp,
-        staged: Option<&Staged>,
+        staged: Option<Staged>,
+        read: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Content> {
-        if let Some(staged) = staged
-            && staged.seen == Some((stamp.size as u32, stamp.modified, stamp.changed))
-        {
-            return Ok(Content::Blob(staged.id));
+        if let Some(Staged { id, is_current: true }) = staged {
+            return Ok(Content::Blob(id));
         }
         let cost = stamp.size.max(MIN_COST_BYTES);
-        let Some(rest) = self.budget.checked_sub(cost) else { return Ok(Content::Unknown) };
-        let Ok(bytes) = read(sandbox, Path::new(path), stamp) else { return Ok(Content::Unknown) };
-        self.budget = rest;
-        let holds = |id: &Oid| {
-            Oid::hash_object_ext(ObjectType::Blob, &bytes, id.object_format()) == Ok(*id)
+        let pay = |budget: u64| budget.checked_sub(cost);
+        if self.budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, pay).is_err() {
+            return Ok(Content::Unknown);
+        }
+        let Ok(bytes) = read() else {
+            self.budget.fetch_add(cost, Ordering::Relaxed);
+            return Ok(Content::Unknown);
         };
-        if let Some(id) = staged.map(|staged| staged.id).filter(holds) {
+        if let Some(id) = staged.map(|staged| staged.id).filter(|id| is_blob(*id, &bytes)) {
             return Ok(Content::Blob(id));
         }
         match self.copy(&bytes) {
@@ -103,19 +74,21 @@ impl Store {
         }
     }
 
-    pub(super) fn copy(&mut self, bytes: &[u8]) -> io::Result<Content> {
-        let file = match &self.copies {
+    pub(super) fn copy(&self, bytes: &[u8]) -> io::Result<Content> {
+        let file = match self.copies.get() {
             Some(file) => file,
-            None => self.copies.insert(tempfile::tempfile()?),
+            None => {
+                let made = tempfile::tempfile()?;
+                self.copies.get_or_init(|| made)
+            }
         };
-        let offset = self.length;
+        let offset = self.length.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         file.write_all_at(bytes, offset)?;
-        self.length += bytes.len() as u64;
         Ok(Content::Copy { offset, length: bytes.len() })
     }
 
     pub(super) fn load(&self, content: Content, repo: Option<&Repo>) -> Result<Vec<u8>> {
-        match (content, repo, &self.copies) {
+        match (content, repo, self.copies.get()) {
             (Content::Blob(id), Some(repo), _)
                 if repo.git.odb()?.read_header(id)?.0 as u64 <= MAX_FILE_BYTES =>
             {
@@ -136,6 +109,10 @@ impl Store {
     }
 }
 
+pub(super) fn is_blob(id: Oid, bytes: &[u8]) -> bool {
+    Oid::hash_object_ext(ObjectType::Blob, bytes, id.object_format()) == Ok(id)
+}
+
 /// Whether the policy hides a file or a link. What a link points to doesn't count.
 pub(super) fn is_closed(sandbox: &Sandbox, path: &Path) -> bool {
     let first_link =
@@ -145,6 +122,16 @@ pub(super) fn is_closed(sandbox: &Sandbox, path: &Path) -> bool {
 
 /// A file's bytes, or where a link points.
 pub(super) fn read(sandbox: &Sandbox, path: &Path, stamp: &Stamp) -> Result<Vec<u8>> {
+    read_with(sandbox, path, stamp, || sandbox.open_file(path))
+}
+
+/// The same, for a caller that has a quicker way to open the file under the policy.
+pub(super) fn read_with(
+    sandbox: &Sandbox,
+    path: &Path,
+    stamp: &Stamp,
+    open: impl FnOnce() -> Result<File, FileError>,
+) -> Result<Vec<u8>> {
     if stamp.mode == FileMode::Link {
         let target = fs::read_link(sandbox.policy().workspace.join(path))?;
         return Ok(target.into_os_string().into_vec());
@@ -153,10 +140,7 @@ pub(super) fn read(sandbox: &Sandbox, path: &Path, stamp: &Stamp) -> Result<Vec<
         return refuse("it is larger than 128 MB");
     }
     let mut bytes = Vec::with_capacity(stamp.size as usize);
-    open(sandbox, path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    let file = open().or_else(|error| refuse(error.to_string()))?;
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-pub(super) fn open(sandbox: &Sandbox, path: &Path) -> Result<File> {
-    sandbox.open_file(path).or_else(|error: FileError| refuse(error.to_string()))
 }

@@ -1,218 +1,231 @@
-//! Lists a tree's files and links, less what git ignores. It follows no link.
+//! Lists a workspace's files and links, less what git ignores, and finds what differs from an
+//! earlier list. It follows no link.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use git2::FileMode;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use nix::dir::Dir;
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
 
-use super::snapshot::TICK;
-use super::{Cancel, Result, refuse};
+use super::ignore_rules::Rules;
+use super::stamp::Stamp;
+use super::store::Content;
+use super::tracked::Tracked;
+use super::tree::{File, Folder, Tree, split};
+use super::{Cancel, Result, parallel, refuse};
 
 const MAX_ENTRIES: usize = 1_000_000;
-const MAX_THREADS: usize = 4;
-const MIN_FOLDERS_A_THREAD: usize = 16;
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
-/// Seconds and nanoseconds.
-pub(super) type Time = (i64, i64);
-
-/// Differs after any change to a file: no program can set the change time.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp {
-    pub(super) identity: (u64, u64),
-    pub(super) size: u64,
-    pub(super) modified: Time,
-    pub(super) changed: Time,
-    pub(super) mode: FileMode,
+pub(super) struct Walk<'a> {
+    root: &'a Path,
+    /// Those from outside the workspace.
+    rules: &'a Arc<Rules>,
+    /// Listed even if git ignores them.
+    tracked: &'a Tracked,
+    cancel: &'a Cancel,
+    started: SystemTime,
+    entries: AtomicUsize,
 }
 
-impl Stamp {
-    pub(super) fn of(found: &Metadata) -> Self {
-        let mode = match found.mode() & 0o100 {
-            _ if found.is_symlink() => FileMode::Link,
-            0 => FileMode::Blob,
-            _ => FileMode::BlobExecutable,
-        };
-        Self {
-            identity: (found.dev(), found.ino()),
-            size: found.len(),
-            modified: (found.mtime(), found.mtime_nsec()),
-            changed: (found.ctime(), found.ctime_nsec()),
-            mode,
-        }
-    }
-
-    /// One that no file has.
-    pub(super) fn unseen(mode: FileMode) -> Self {
-        Self { identity: (0, 0), size: 0, modified: (0, 0), changed: (0, 0), mode }
-    }
-
-    pub(super) fn changed_at(&self) -> SystemTime {
-        UNIX_EPOCH + Duration::new(self.changed.0.max(0) as u64, self.changed.1 as u32)
-    }
-
-    /// How long the clock of its file system may stand still.
-    pub(super) fn tick(&self) -> Duration {
-        if self.changed.1 == 0 { Duration::from_secs(1) } else { TICK }
-    }
-}
-
-/// The ignore files that apply in a folder, outermost first.
-#[derive(Clone, Default)]
-pub(super) struct Rules {
-    /// The walk's root, from the checkout's top.
-    prefix: PathBuf,
-    /// Each with its folder, from the top.
-    files: Vec<Arc<(PathBuf, Gitignore)>>,
-}
-
-impl Rules {
-    /// The user's own rules, the repository's, and those of the folders from `top` down to
-    /// `prefix`.
-    pub(super) fn above(top: &Path, prefix: &Path, git_folder: &Path) -> Self {
-        let mut rules = Self { prefix: prefix.into(), files: Vec::new() };
-        if let Some(users) = ignore::gitignore::gitconfig_excludes_path() {
-            rules.add(Path::new(""), &users.canonicalize().unwrap_or(users));
-        }
-        rules.add(Path::new(""), &git_folder.join("info/exclude"));
-        for folder in prefix.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
-            rules.add(folder, &top.join(folder).join(".gitignore"));
-        }
-        rules
-    }
-
-    fn add(&mut self, folder: &Path, file: &Path) {
-        let text = small_file(file);
-        if text.is_empty() {
-            return;
-        }
-        let mut builder = GitignoreBuilder::new(".");
-        for line in text.trim_start_matches('\u{feff}').lines() {
-            // Git, too, passes over a pattern that it can't read.
-            let _ = builder.add_line(None, line);
-        }
-        self.files.extend(builder.build().map(|file| Arc::new((folder.to_owned(), file))));
-    }
-
-    fn ignore(&self, path: &Path, is_folder: bool) -> bool {
-        let path = self.prefix.join(path);
-        let files = self.files.iter().rev();
-        let mut verdicts = files
-            .filter_map(|file| Some(file.1.matched(path.strip_prefix(&file.0).ok()?, is_folder)));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
-}
-
-/// Paths start at the root. They are `OsString`s, which hash much faster than `Path`s.
+/// How a workspace differs from an earlier list.
 #[derive(Default)]
-pub(super) struct Listing {
-    pub(super) files: Vec<(OsString, Stamp)>,
-    pub(super) folders: Vec<OsString>,
+pub(super) struct Differences {
+    /// Each file whose stamp is new. One that is gone has none.
+    pub(super) files: Vec<(OsString, Option<Stamp>)>,
+    /// The files and the outermost folders that are ignored now.
     pub(super) ignored: Vec<OsString>,
 }
 
-/// A folder yet to be read, the rules around it, and whether they ignore it.
-type Pending = (PathBuf, Rules, bool);
-
-/// `decided` may say whether a path is listed, whatever the rules say.
-pub(super) fn walk(
-    root: &Path,
-    rules: &Rules,
-    decided: impl Fn(&OsStr) -> Option<bool> + Sync,
-    cancel: &Cancel,
-) -> Result<Listing> {
-    let read_all = |folders: &[Pending]| -> Result<(Listing, Vec<Pending>)> {
-        let mut listing = Listing::default();
-        let mut below = Vec::new();
-        for folder in folders {
-            cancel.check()?;
-            below.extend(listing.read(root, folder, &decided)?);
-        }
-        Ok((listing, below))
-    };
-    let threads = thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS));
-    let mut whole = Listing::default();
-    let mut level = vec![(PathBuf::new(), rules.clone(), false)];
-    // One depth at a time. Nearly all the time goes to `stat`, so a wide level is shared among
-    // threads.
-    while !level.is_empty() {
-        let mut shares = level.chunks(level.len().div_ceil(threads).max(MIN_FOLDERS_A_THREAD));
-        let own = shares.next().unwrap_or_default();
-        let parts = thread::scope(|scope| {
-            let start = |share| thread::Builder::new().spawn_scoped(scope, move || read_all(share));
-            let others: Vec<_> = shares.map(start).collect();
-            let mut parts = vec![read_all(own)?];
-            for other in others {
-                parts.push(other?.join().or_else(|_| refuse("a thread failed"))??);
-            }
-            Result::<_>::Ok(parts)
-        })?;
-        level.clear();
-        for (part, below) in parts {
-            whole.files.extend(part.files);
-            whole.folders.extend(part.folders);
-            whole.ignored.extend(part.ignored);
-            level.extend(below);
-        }
-        whole.check_size()?;
-    }
-    Ok(whole)
+/// A folder yet to be read.
+struct Pending {
+    path: OsString,
+    rules: Arc<Rules>,
 }
 
-impl Listing {
-    /// Adds one folder's entries, and returns the folders among them.
-    fn read(
-        &mut self,
-        root: &Path,
-        pending: &Pending,
-        decided: impl Fn(&OsStr) -> Option<bool>,
-    ) -> Result<Vec<Pending>> {
-        let (folder, mut rules, all_ignored) = pending.clone();
-        let real = root.join(&folder);
-        let mut below = Vec::new();
-        if KERNEL_FOLDERS.iter().any(|name| real == Path::new(name)) {
-            return Ok(below);
-        }
-        // Git, too, goes on past a folder that it may not read.
-        let Ok(entries) = fs::read_dir(&real) else { return Ok(below) };
-        rules.add(&rules.prefix.join(&folder), &real.join(".gitignore"));
-        for entry in entries {
-            let entry = entry?;
-            let name = entry.file_name();
-            let kind = entry.file_type()?;
-            if name == ".git" {
-                continue;
-            }
-            let path = folder.join(name);
-            let is_ignored = || all_ignored || rules.ignore(&path, kind.is_dir());
-            if !decided(path.as_os_str()).unwrap_or_else(|| !is_ignored()) {
-                self.ignored.push(path.into());
-            } else if kind.is_dir() {
-                below.push((path.clone(), rules.clone(), is_ignored()));
-                self.folders.push(path.into());
-            } else if let Ok(found) = entry.metadata()
-                && (found.is_file() || found.is_symlink())
-            {
-                self.files.push((path.into(), Stamp::of(&found)));
-            }
-            self.check_size()?;
-        }
-        Ok(below)
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        root: &'a Path,
+        rules: &'a Arc<Rules>,
+        tracked: &'a Tracked,
+        cancel: &'a Cancel,
+    ) -> Self {
+        let started = SystemTime::now();
+        Self { root, rules, tracked, cancel, started, entries: AtomicUsize::new(0) }
     }
 
-    fn check_size(&self) -> Result<()> {
-        if self.files.len() + self.folders.len() > MAX_ENTRIES {
-            return refuse("the workspace holds more than a million files that git doesn't ignore");
-        }
-        Ok(())
+    /// `keep` is given each folder's path and files, and fills in their contents.
+    pub(super) fn list(
+        &self,
+        keep: impl Fn(&OsStr, &mut [File]) -> Result<()> + Sync,
+    ) -> Result<Tree> {
+        let folders = parallel::descend(self.top(), |pending| {
+            let mut folder = match self.open(&pending.path)? {
+                Some(opened) => self.read(opened, pending, &Folder::default())?,
+                None => Folder::default(),
+            };
+            keep(&pending.path, &mut folder.files)?;
+            let below = self.below(pending, &folder.folders);
+            Ok(((pending.path.clone(), folder), below))
+        })?;
+        Ok(Tree { folders: folders.into_iter().collect() })
     }
+
+    pub(super) fn compare(&self, earlier: &Tree) -> Result<Differences> {
+        let unknown = Folder::default();
+        let parts = parallel::descend(self.top(), |pending| {
+            let before = earlier.folders.get(&pending.path).unwrap_or(&unknown);
+            let (part, below) = self.compare_folder(pending, before)?;
+            Ok(((pending.path.clone(), part), below))
+        })?;
+        let mut whole = Differences::default();
+        let mut present = HashSet::with_capacity(parts.len());
+        for (path, part) in parts {
+            present.insert(path);
+            whole.files.extend(part.files);
+            whole.ignored.extend(part.ignored);
+        }
+        for (path, folder) in &earlier.folders {
+            if !present.contains(path) {
+                whole.files.extend(folder.files.iter().map(|file| (file.path.clone(), None)));
+            }
+        }
+        Ok(whole)
+    }
+
+    fn compare_folder(
+        &self,
+        pending: &Pending,
+        before: &Folder,
+    ) -> Result<(Differences, Vec<Pending>)> {
+        let mut files = Vec::new();
+        let now = match self.open(&pending.path)? {
+            // It has the same entries, so only their stamps can be new.
+            Some(opened) if before.stamp.is_some() && before.stamp == Stamp::of(&opened) => {
+                for file in &before.files {
+                    let stamp = Stamp::within(&opened, file.name());
+                    if stamp != Some(file.stamp) {
+                        files.push((
+                            file.path.clone(),
+                            stamp.filter(|it| it.mode != FileMode::Tree),
+                        ));
+                    }
+                }
+                let differences = Differences { files, ignored: before.ignored.clone() };
+                return Ok((differences, self.below(pending, &before.folders)));
+            }
+            Some(opened) => self.read(opened, pending, before)?,
+            None => Folder::default(),
+        };
+        for file in &now.files {
+            if before.file(&file.path).is_none_or(|old| old.stamp != file.stamp) {
+                files.push((file.path.clone(), Some(file.stamp)));
+            }
+        }
+        for file in &before.files {
+            if now.file(&file.path).is_none() {
+                files.push((file.path.clone(), None));
+            }
+        }
+        let below = self.below(pending, &now.folders);
+        Ok((Differences { files, ignored: now.ignored }, below))
+    }
+
+    fn top(&self) -> Pending {
+        Pending { path: OsString::new(), rules: self.rules.inside(Path::new(""), self.root) }
+    }
+
+    fn below(&self, outer: &Pending, folders: &[OsString]) -> Vec<Pending> {
+        let pending = |path: &OsString| Pending {
+            path: path.clone(),
+            rules: outer.rules.inside(split(path).1.as_ref(), &self.root.join(path)),
+        };
+        folders.iter().map(pending).collect()
+    }
+
+    /// `None` for a folder that can't be read. Git, too, goes on past it.
+    fn open(&self, folder: &OsStr) -> Result<Option<OwnedFd>> {
+        self.cancel.check()?;
+        let real = self.root.join(folder);
+        if KERNEL_FOLDERS.iter().any(|name| real == Path::new(name)) {
+            return Ok(None);
+        }
+        Ok(open_folder(&real))
+    }
+
+    /// What `before` listed or ignored stays so, whatever the rules say now.
+    fn read(&self, opened: OwnedFd, pending: &Pending, before: &Folder) -> Result<Folder> {
+        // An entry that is made while this reads might leave a young folder's stamp as it is.
+        let stamp = Stamp::of(&opened).filter(|stamp| stamp.is_settled(self.started));
+        let mut folder = Folder { stamp, ..Folder::default() };
+        let mut opened = Dir::from_fd(opened).map_err(std::io::Error::from)?;
+        let paths = self.entries_of(&mut opened, &pending.path)?;
+        folder.files.reserve(paths.len());
+        let tracked = self.tracked.within(&pending.path);
+        for path in paths {
+            let name = split(&path).1;
+            let Some(stamp) = Stamp::within(&opened, name) else { continue };
+            let is_folder = stamp.mode == FileMode::Tree;
+            let is_pinned = tracked.has(&path)
+                || before.file(&path).is_some()
+                || before.folders.binary_search(&path).is_ok();
+            if before.ignores(&path) || !is_pinned && pending.rules.ignore(name.as_ref(), is_folder)
+            {
+                folder.ignored.push(path);
+            } else if is_folder {
+                folder.folders.push(path);
+            } else {
+                folder.files.push(File { path, stamp, content: Content::Unknown });
+            }
+        }
+        let count = folder.files.len() + folder.folders.len();
+        check_size(self.entries.fetch_add(count, Ordering::Relaxed) + count)?;
+        Ok(folder)
+    }
+
+    /// Their paths, in order.
+    fn entries_of(&self, opened: &mut Dir, folder: &OsStr) -> Result<Vec<OsString>> {
+        let mut paths = Vec::new();
+        for entry in opened.iter() {
+            let entry = entry.map_err(std::io::Error::from)?;
+            let name = entry.file_name().to_bytes();
+            if matches!(name, b"." | b".." | b".git") {
+                continue;
+            }
+            let mut path = OsString::with_capacity(folder.len() + 1 + name.len());
+            if !folder.is_empty() {
+                path.push(folder);
+                path.push("/");
+            }
+            path.push(OsStr::from_bytes(name));
+            paths.push(path);
+            check_size(paths.len())?;
+        }
+        paths.sort_unstable();
+        Ok(paths)
+    }
+}
+
+fn check_size(entries: usize) -> Result<()> {
+    if entries > MAX_ENTRIES {
+        return refuse("the workspace holds more than a million files that git doesn't ignore");
+    }
+    Ok(())
+}
+
+pub(super) fn open_folder(real: &Path) -> Option<OwnedFd> {
+    let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+    open(real, flags, Mode::empty()).ok()
 }
 
 /// The text of a small regular file. Anything else, a link included, counts as empty.

@@ -70,16 +70,18 @@ impl Delivery<'_> {
     }
 
     fn adds_secret(&self, change: &Change, secrets: &Secrets) -> bool {
-        let Ok((before, Some(after))) = self.changes.versions(change) else { return false };
-        let after = text::decode(&after.bytes);
-        let Some(before) = before else {
-            return holds_secret(&after, secrets)
-                || holds_secret(&change.path.to_string_lossy(), secrets);
+        // One side at a time, since the file may be large.
+        let after = match self.changes.after(change) {
+            Ok(Some(after)) => text::decode(&after.bytes),
+            _ => return false,
         };
         if !holds_secret(&after, secrets) {
-            return false;
+            return change.is_new() && holds_secret(&change.path.to_string_lossy(), secrets);
         }
-        let before = text::decode(&before.bytes);
+        let before = match self.changes.before(change) {
+            Ok(Some(before)) => text::decode(&before.bytes),
+            _ => return true,
+        };
         let old_lines: HashSet<_> = before.lines().collect();
         let added: Vec<_> = after.lines().filter(|line| !old_lines.contains(line)).collect();
         !holds_secret(&before, secrets) || holds_secret(&added.join("\n"), secrets)

@@ -2,18 +2,16 @@
 //! ignores, it has only the installed dependencies.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::io;
 use std::path::Path;
 
-use git2::{FileMode, ObjectFormat};
-use rune_sandbox::{Access, FileError, Sandbox};
+use git2::ObjectFormat;
+use rune_sandbox::{Access, Sandbox};
 
+use super::copy::Replica;
 use super::repo::Repo;
 use super::snapshot::Snapshot;
-use super::store::is_closed;
-use super::walk::Stamp;
-use super::{Cancel, Error, Result, dependencies, refuse};
+use super::{Cancel, Result, Spares, dependencies, refuse};
 use crate::config::Config;
 use crate::report::event::Events;
 
@@ -21,27 +19,19 @@ use crate::report::event::Events;
 pub(super) fn enter(
     snapshot: &mut Snapshot,
     config: &mut Config,
+    spares: Option<&Spares>,
     events: &Events,
     cancel: &Cancel,
 ) -> Result<()> {
-    let Snapshot { sandbox, root, files, ignored, .. } = snapshot;
-    let copy = sandbox.scratch()?.join(root.file_name().unwrap_or("workspace".as_ref()));
-    fs::create_dir(&copy)?;
-    let mut left_out = Vec::new();
-    for (path, (stamp, _)) in files.iter_mut() {
-        cancel.check()?;
-        match copy_file(sandbox, path.as_ref(), stamp.mode, &copy.join(path)) {
-            Ok(()) => *stamp = Stamp::of(&copy.join(path).symlink_metadata()?),
-            Err(FileError::Io(error)) if error.kind() != ErrorKind::PermissionDenied => {
-                return Err(Error::Io(error).at(path.as_ref()));
-            }
-            Err(_) => left_out.push(path.clone()),
-        }
-    }
-    for path in left_out {
-        files.remove(&path);
-    }
-    let originals = dependencies::provide(sandbox, ignored, &copy, config, events, cancel)?;
+    let Snapshot { sandbox, root, tree, .. } = snapshot;
+    let earlier = spares.and_then(|spares| spares.take(sandbox.policy()));
+    let replica = Replica::make(sandbox, tree, earlier.as_ref(), cancel)?;
+    drop(earlier);
+    replica.restamp(tree);
+    // Before more is added, so that the folders that get it have new stamps.
+    tree.outwait_newest_stamp();
+    let copy = replica.top.clone();
+    let originals = dependencies::provide(sandbox, tree, &copy, config, events, cancel)?;
 
     // A writable folder may be empty or ignored, and must still be there.
     let policy = sandbox.policy();
@@ -67,34 +57,8 @@ pub(super) fn enter(
         );
     }
     *root = copy;
-    snapshot.outwait_newest_stamp();
+    snapshot.replica = Some(replica);
     Ok(())
-}
-
-/// Copies a file of the checkout, if the policy opens it.
-pub(super) fn copy_file(
-    sandbox: &Sandbox,
-    path: &Path,
-    mode: FileMode,
-    to: &Path,
-) -> Result<(), FileError> {
-    let make_folder = || to.parent().map_or(Ok(()), fs::create_dir_all);
-    if mode == FileMode::Link {
-        if is_closed(sandbox, path) {
-            return Err(io::Error::from(ErrorKind::PermissionDenied).into());
-        }
-        make_folder()?;
-        return Ok(symlink(fs::read_link(sandbox.policy().workspace.join(path))?, to)?);
-    }
-    let mut source = sandbox.open_file(path)?;
-    let found = source.metadata()?;
-    make_folder()?;
-    let mut file = File::create_new(to)?;
-    io::copy(&mut source, &mut file)?;
-    let plain = fs::Permissions::from_mode(found.permissions().mode() & 0o777);
-    file.set_permissions(plain)?;
-    // Build tools compare these.
-    Ok(file.set_modified(found.modified()?)?)
 }
 
 /// Makes a git folder with the checkout's refs and index, and none of its settings or hooks.

@@ -34,6 +34,7 @@ pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Int
         events.warn(lint);
     }
     let traced = Trace::is_wanted(&config).then(|| config.clone());
+    let spares = frontend.shared.as_ref().map(|group| group.spares.clone());
     let converse = |config: Config, journal| async {
         let before = Before::take(&config, frontend.views.shows_diff(), interrupt).await;
         let outcome = match Agent::with_events(config, events.clone(), frontend) {
@@ -43,7 +44,7 @@ pub async fn run(config: Config, task: Task, frontend: Frontend, interrupt: &Int
         before.show_diff(&events, interrupt).await;
         outcome
     };
-    let outcome = journal::around(config, &events, interrupt, converse).await;
+    let outcome = journal::around(config, spares, &events, interrupt, converse).await;
     if let Some(config) = traced
         && !events.is_tracing()
     {

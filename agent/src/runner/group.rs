@@ -5,8 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use rune_sandbox::Sandbox;
 
+use crate::base::interrupt::Interrupt;
 use crate::base::message::Usage;
 use crate::base::secrets::Secrets;
+use crate::changes::Spares;
 use crate::config::Config;
 use crate::model::Model;
 use crate::model::provider::Connections;
@@ -24,6 +26,7 @@ pub struct RunGroup {
     connections: Connections,
     /// Never runs anything itself.
     pattern: Arc<OnceLock<Sandbox>>,
+    pub(crate) spares: Spares,
     pub(crate) secrets: Secrets,
     pub(crate) budget: Arc<Account>,
 }
@@ -40,6 +43,7 @@ impl RunGroup {
             replay: config.replay.clone(),
             connections,
             pattern: Arc::default(),
+            spares: Spares::default(),
             secrets,
             budget: Arc::default(),
         })
@@ -70,6 +74,12 @@ impl RunGroup {
             self.pattern.get_or_init(|| sandbox.another());
         }
         Ok(sandbox)
+    }
+
+    /// Removes the worktrees that its runs have left for later ones. Dropping the group does so too,
+    /// but blocks, and heeds no signal.
+    pub async fn remove_worktrees(&self, interrupt: &Interrupt) {
+        self.spares.remove_all(interrupt).await;
     }
 
     /// What all the runs have spent so far.

@@ -50,7 +50,7 @@ impl Trial {
             let end = interrupt.guard(work).await.map_err(Stop::Interrupted).flatten();
             end.map_or_else(|stop| Outcome::stopped(&stop), |()| Outcome::blank())
         };
-        let mut outcome = crate::changes::around(config, &quiet, interrupt, attempt).await;
+        let mut outcome = crate::changes::around(config, None, &quiet, interrupt, attempt).await;
         let ledger = events.take_ledger();
         outcome.denials = ledger.denials;
         outcome.warnings = ledger.warnings;

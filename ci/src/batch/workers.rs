@@ -51,6 +51,17 @@ impl Workers<'_> {
     pub(super) async fn run(&self, state: &mut BatchState) -> Result<(), Stop> {
         let Some(first) = state.next()? else { return Ok(()) };
         let group = RunGroup::new(&self.places.config_for(&first.id))?;
+        let ended = self.run_all(first, &group, state).await;
+        group.remove_worktrees(self.interrupt).await;
+        ended
+    }
+
+    async fn run_all(
+        &self,
+        first: Queued,
+        group: &RunGroup,
+        state: &mut BatchState,
+    ) -> Result<(), Stop> {
         let first_step = Arc::new(Notify::new());
         let frontend = self.frontend(group.clone(), first_step.clone());
         let mut running = FuturesUnordered::from_iter([self.run_item(first, &frontend)]);

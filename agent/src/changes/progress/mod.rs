@@ -25,8 +25,9 @@ use self::notes::{FileChange, FileId, Name, Start};
 use super::delivery::OwnFiles;
 use super::repo::Repo;
 use super::snapshot::{SharedSnapshot, Snapshot, unknown};
+use super::stamp::Stamp;
 use super::store::{self, Content};
-use super::walk::Stamp;
+use super::tree::File;
 use super::{Cancel, Result, commit};
 use crate::base::lock;
 use crate::config::Config;
@@ -59,8 +60,8 @@ pub(crate) struct Tracker {
     format: ObjectFormat,
     start: Start,
     head: Option<Oid>,
-    /// Every file, as it was last seen.
-    stamps: HashMap<OsString, Stamp>,
+    /// The files that differed from the snapshot when last seen. One that was gone has no stamp.
+    stamps: HashMap<OsString, Option<Stamp>>,
     changed: HashMap<PathBuf, Changed>,
 }
 
@@ -110,10 +111,9 @@ impl Tracker {
             commit: snapshot.head.map(|id| id.to_string()),
             uncommitted: self.uncommitted_files(&snapshot, repo.as_ref(), &committed),
         };
-        self.stamps =
-            snapshot.files.iter().map(|(path, (stamp, _))| (path.clone(), *stamp)).collect();
+        self.stamps.clear();
         for path in self.changed.keys() {
-            self.stamps.insert(path.into(), Stamp::unseen(FileMode::Blob));
+            self.stamps.insert(path.into(), Some(Stamp::unseen(FileMode::Blob)));
         }
         let mut notes = vec![Note::Place(place_of(&snapshot.root))];
         if self.start != saved.start {
@@ -156,18 +156,22 @@ impl Tracker {
         snapshot: &Snapshot,
         now: SystemTime,
     ) -> Result<BTreeMap<PathBuf, Option<Stamp>>> {
-        let listing = snapshot.list(&Cancel::default())?;
+        let differences = snapshot.differences(&Cancel::default())?;
         let mut old = std::mem::take(&mut self.stamps);
         let mut suspects = BTreeMap::new();
-        for (path, stamp) in listing.files {
+        for (path, mut stamp) in differences.files {
             if old.remove(&path) != Some(stamp) {
-                suspects.insert(PathBuf::from(&path), Some(stamp));
+                suspects.insert(PathBuf::from(&path), stamp);
             }
-            // Another write in this tick of the file clock would leave the same stamp.
-            let is_settled = stamp.changed_at() + stamp.tick() < now;
-            self.stamps.insert(path, if is_settled { stamp } else { Stamp::unseen(stamp.mode) });
+            if let Some(young) = stamp.filter(|stamp| !stamp.is_settled(now)) {
+                stamp = Some(Stamp::unseen(young.mode));
+            }
+            self.stamps.insert(path, stamp);
         }
-        suspects.extend(old.into_keys().map(|path| (path.into(), None)));
+        for path in old.into_keys() {
+            let stamp = snapshot.tree.get(&path).map(|file| file.stamp);
+            suspects.insert(path.into(), stamp);
+        }
         Ok(suspects)
     }
 
@@ -245,7 +249,7 @@ impl Tracker {
         repo: Option<&Repo>,
         path: &Path,
     ) -> Option<State> {
-        let (stamp, content) = snapshot.files.get(path.as_os_str())?;
+        let File { stamp, content, .. } = snapshot.tree.get(path)?;
         let version = snapshot.before(repo, path, stamp.mode, *content).ok();
         let mut state = self.state_of(stamp, version.map(|version| version.bytes));
         if let Content::Blob(blob) = content {
@@ -270,7 +274,7 @@ impl Tracker {
         committed: &Committed,
     ) -> BTreeMap<Name, Option<FileId>> {
         let mut differing = Vec::new();
-        for (path, (stamp, content)) in &snapshot.files {
+        for File { path, stamp, content } in snapshot.tree.files() {
             let path = Path::new(path);
             let id = match content {
                 Content::Blob(blob) => Some(FileId::of_blob(stamp.mode.into(), *blob)),
@@ -280,8 +284,7 @@ impl Tracker {
                 differing.push((path, id));
             }
         }
-        let deleted =
-            committed.keys().filter(|path| !snapshot.files.contains_key(path.as_os_str()));
+        let deleted = committed.keys().filter(|path| !snapshot.tree.has(path));
         differing.extend(deleted.map(|path| (path.as_path(), None)));
         let own = OwnFiles::of(&self.config, &self.run_id);
         differing.retain(|(path, _)| !own.has(path) && !store::is_closed(&snapshot.sandbox, path));

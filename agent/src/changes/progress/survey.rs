@@ -19,8 +19,9 @@ use crate::base::secrets::MASK;
 use crate::changes::delivery::wants_contents;
 use crate::changes::repo::Repo;
 use crate::changes::snapshot::{Snapshot, Version, unknown};
+use crate::changes::stamp::Stamp;
 use crate::changes::store::Content;
-use crate::changes::walk::Stamp;
+use crate::changes::tree::File;
 use crate::report::outcome::Stop;
 
 /// A file system may round its times down.
@@ -141,7 +142,7 @@ impl Tracker {
         if !path.to_string_lossy().contains(MASK) {
             return path;
         }
-        let mut paths = snapshot.files.keys().map(PathBuf::from);
+        let mut paths = snapshot.tree.files().map(|file| PathBuf::from(&file.path));
         paths.find(|path| Name::of(path, self.events.secrets()) == *name).unwrap_or(path)
     }
 
@@ -154,7 +155,7 @@ impl Tracker {
     ) -> Found {
         let first = steps.first().and_then(|step| step.from.clone());
         let last = steps.last().and_then(|step| step.to.clone());
-        let stamp = snapshot.files.get(path.as_os_str()).map(|(stamp, _)| stamp);
+        let stamp = snapshot.tree.get(&path).map(|file| &file.stamp);
         let mut state = stamp.map(|stamp| self.state_now(snapshot, &path, stamp));
         let id = id_of(&state);
         let mut standing = Standing::Unknown;
@@ -208,7 +209,7 @@ impl Tracker {
             match restore::check_writable(&path, policy) {
                 Ok(()) => {
                     let entry =
-                        first.map(|id| self.first_entry(&mut snapshot, survey, &path, &id, step));
+                        first.map(|id| self.first_entry(&snapshot, survey, &path, &id, step));
                     firsts.push((path, entry.transpose()?));
                 }
                 Err(refusal) if wants_contents(&self.config) => return Err(refusal),
@@ -218,9 +219,11 @@ impl Tracker {
         // Only now, so that a refusal leaves a patch with nothing in it.
         for (path, entry) in firsts {
             match entry {
-                Some(entry) => snapshot.files.insert(path.into(), entry),
-                None => snapshot.files.remove(path.as_os_str()),
-            };
+                Some((stamp, content)) => {
+                    snapshot.tree.insert(File { path: path.into(), stamp, content });
+                }
+                None => snapshot.tree.remove(path.as_os_str()),
+            }
         }
         snapshot.head = survey.base;
         snapshot.earlier_commit =
@@ -248,7 +251,7 @@ impl Tracker {
     /// What the snapshot would hold of a file, had it been taken before the work.
     fn first_entry(
         &self,
-        snapshot: &mut Snapshot,
+        snapshot: &Snapshot,
         survey: &Survey,
         path: &Path,
         id: &FileId,
@@ -306,14 +309,14 @@ fn base_of(
 
 /// An ignored file must not be taken for a missing one.
 fn is_hidden(snapshot: &Snapshot, path: &Path) -> bool {
-    !snapshot.files.contains_key(path.as_os_str())
+    !snapshot.tree.has(path)
         && snapshot.root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
 }
 
 /// A file that the ignore rules only began or ceased to cover has not changed.
 fn changed_since(snapshot: &Snapshot, path: &Path, seconds: i64) -> bool {
-    match snapshot.files.get(path.as_os_str()) {
-        Some((stamp, _)) => stamp.changed.0 >= seconds.saturating_sub(CLOCK_SLACK_SECS),
+    match snapshot.tree.get(path) {
+        Some(file) => file.stamp.changed.0 >= seconds.saturating_sub(CLOCK_SLACK_SECS),
         None => !is_hidden(snapshot, path),
     }
 }

@@ -17,7 +17,7 @@ use self::entry::Entry;
 use self::file::ConversationFile;
 use crate::base::interrupt::Interrupt;
 use crate::base::tool_info::EXECUTE_CMD;
-use crate::changes::{self, Note, SharedSnapshot, Tracker};
+use crate::changes::{self, Note, SharedSnapshot, Spares, Tracker};
 use crate::config::Config;
 use crate::report::event::Events;
 use crate::report::outcome::{Outcome, Stop, StopReason};
@@ -69,12 +69,14 @@ struct Noted {
 /// Like [`changes::around`], with a journal if the settings ask for one.
 pub(super) async fn around<F: Future<Output = Outcome>>(
     mut config: Config,
+    spares: Option<Spares>,
     events: &Events,
     interrupt: &Interrupt,
     run: impl FnOnce(Config, Option<Journal>) -> F,
 ) -> Outcome {
     let Some(path) = config.conversation.clone() else {
-        return changes::around(config, events, interrupt, |config, _| run(config, None)).await;
+        return changes::around(config, spares, events, interrupt, |config, _| run(config, None))
+            .await;
     };
     let opened = interrupt.guard(Journal::open(&path, &mut config, events)).await;
     let journal = match opened.map_err(Stop::Interrupted).flatten() {
@@ -94,7 +96,7 @@ pub(super) async fn around<F: Future<Output = Outcome>>(
         }
         outcome
     };
-    let mut outcome = changes::around(config, events, interrupt, saved_run).await;
+    let mut outcome = changes::around(config, spares, events, interrupt, saved_run).await;
     if matches!(outcome.stop_reason, StopReason::FinalAnswer | StopReason::GaveUp) {
         let commit = outcome.commit.clone();
         if let Err(stop) = journal.with(|saver| saver.finish(commit)).await {
