@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import chart, isolation, table, trials
+from . import chart, isolation, projects, table, trials
 from .agents import Agent, Claude, Codex, Rune, install_rivals
 from .process import PATH, Failed
 from .rows import FULL, QUICK, Plan, measure
@@ -44,6 +44,8 @@ def arguments() -> argparse.Namespace:
         parser.error("--update-docs takes a whole run")
     if missing := [package for program, package in PACKAGES.items() if not shutil.which(program, path=PATH)]:
         parser.error(f"install these packages first: {' '.join(missing)}")
+    if missing := projects.missing_programs():
+        parser.error(f"the builds need these programs: {' '.join(missing)}")
     return args
 
 
@@ -66,6 +68,8 @@ def compare(args: argparse.Namespace, top: Path) -> bool:
     plan = Plan(top, agents, QUICK if args.quick else FULL)
     if not (rows := [row for row in plan.rows() if args.only.lower() in row.title.lower()]):
         raise Failed(f"no row's title has {args.only!r}")
+    if any(row.title.startswith("Build") for row in rows):
+        projects.fetch_all(top / "projects")
     isolation.leave_network()
     for agent in agents:
         try:

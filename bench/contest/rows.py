@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from . import trials
+from . import trials, work
 from .agents import Agent, Rune
 from .process import Failed
+from .projects import PROJECTS
 from .trials import echo, talk
 
 Trial = Callable[[], float]
+Size = TypeVar("Size")
 
 
 class Unit(Enum):
@@ -37,10 +39,11 @@ class Scale(NamedTuple):
     files: int
     items: int
     flood: int
+    large_file: int
 
 
-FULL = Scale(rounds=15, steps=20, files=1000, items=1000, flood=10**9)
-QUICK = Scale(rounds=3, steps=2, files=100, items=50, flood=10**7)
+FULL = Scale(rounds=15, steps=20, files=1000, items=1000, flood=10**9, large_file=127 * 10**6)
+QUICK = Scale(rounds=3, steps=2, files=100, items=50, flood=10**7, large_file=10**7)
 
 
 class Row(NamedTuple):
@@ -61,6 +64,7 @@ class Plan:
     def __init__(self, top: Path, agents: Sequence[Agent], scale: Scale) -> None:
         self.top, self.agents, self.scale = top, agents, scale
         self.few = max(1, scale.rounds // 4)
+        self.runes = [agent for agent in agents if isinstance(agent, Rune)]
 
     def each(self, trial: Callable[[Agent], float]) -> dict[str, Trial]:
         return {agent.name: partial(trial, agent) for agent in self.agents}
@@ -68,7 +72,7 @@ class Plan:
     def answer(self, title: str, https: bool = False, tools: bool = False) -> Row:
         entrants = self.each(lambda agent: talk(self.top, agent, [], tools, https).seconds)
         entrants["curl"] = lambda: trials.curl_seconds(self.top, https)
-        return Row(title, Unit.MS, self.few if tools else self.scale.rounds, entrants, charted=not tools)
+        return Row(title, Unit.MS, self.scale.rounds, entrants, charted=tools)
 
     def steps(self, steps: int, rounds: int, charted: bool) -> Row:
         entrants = self.each(lambda agent: trials.step_seconds(self.top, agent, steps))
@@ -76,9 +80,41 @@ class Plan:
         entrants["bubblewrap"] = lambda: trials.shell_seconds(self.top, trials.BUBBLEWRAP, steps)
         return Row(f"A step with a sandboxed command, {steps} steps", Unit.MS, rounds, entrants, charted)
 
-    def files(self, files: int) -> Row:
+    def files(self, files: int, charted: bool) -> Row:
         entrants = self.each(lambda agent: talk(self.top, agent, [echo(0)], files=files).seconds)
-        return Row(f"A run with one command, {files:,} files", Unit.MS, self.few, entrants)
+        return Row(f"A run with one command, {files:,} files", Unit.MS, self.scale.rounds, entrants, charted)
+
+    def each_rune(self, trial: Callable[[Path, Rune, int], float], size: int) -> dict[str, Trial]:
+        return {rune.name: partial(trial, self.top, rune, size) for rune in self.runes}
+
+    def confined_and_bare(self, trial: Callable[[Path, Rune | None, Size], float], size: Size) -> dict[str, Trial]:
+        entrants: dict[str, Trial] = {rune.name: partial(trial, self.top, rune, size) for rune in self.runes}
+        return entrants | {"bare": partial(trial, self.top, None, size)}
+
+    def checkouts(self) -> list[Row]:
+        top, some, many = self.top, 10 * self.scale.files, 50 * self.scale.files
+        patch = self.each_rune(work.patch_seconds, many)
+        patch["git status"] = lambda: work.git_seconds(top, many, "status")
+        worktree = self.each_rune(work.worktree_seconds, many)
+        worktree["git worktree add"] = lambda: work.git_worktree_seconds(top, many)
+        item = self.each_rune(work.writing_item_seconds, some)
+        item["git status"] = lambda: work.git_seconds(top, some, "status")
+        memory = self.each_rune(work.large_file_memory, self.scale.large_file)
+        return [
+            Row(f"What `--patch` adds, {many:,} files", Unit.MS, self.scale.rounds, patch),
+            Row(f"Making a worktree, {many:,} files", Unit.S, self.few, worktree),
+            Row(f"Each further writing item of a batch, {some:,} files", Unit.MS, self.few, item),
+            Row(f"Peak memory, a changed text of {self.scale.large_file // 10**6} MB", Unit.MB, 1, memory),
+        ]
+
+    def commands(self) -> list[Row]:
+        files, megabytes, rounds = 10 * self.scale.files, self.scale.files, 2 * self.few + 1
+        rows = [Row(f"Unpacking {files:,} files", Unit.MS, rounds, self.confined_and_bare(work.unpack_seconds, files))]
+        for project in PROJECTS:
+            entrants = self.confined_and_bare(work.build_seconds, project)
+            rows.append(Row(f"Build and test, {project.title}", Unit.MS, rounds, entrants))
+        entrants = self.confined_and_bare(work.download_seconds, megabytes)
+        return [*rows, Row(f"A download of {megabytes:,} MiB", Unit.MS, rounds, entrants)]
 
     def batch(self, items: int) -> list[Row]:
         """One run gives both figures."""
@@ -87,10 +123,9 @@ class Plan:
         def figure(index: int, rune: Rune) -> float:
             return once(rune)[index]
 
-        runes = [agent for agent in self.agents if isinstance(agent, Rune)]
         titles = [(f"A batch of {items:,} items", Unit.S), (f"Peak memory, a batch of {items:,} items", Unit.MB)]
         return [
-            Row(title, unit, 1, {rune.name: partial(figure, index, rune) for rune in runes})
+            Row(title, unit, 1, {rune.name: partial(figure, index, rune) for rune in self.runes})
             for index, (title, unit) in enumerate(titles)
         ]
 
@@ -100,13 +135,15 @@ class Plan:
         flood = self.each(lambda agent: trials.flood_memory(top, agent, scale.flood))
         request = self.each(lambda agent: talk(top, agent, []).first_request_bytes)
         return [
-            self.answer("One answer"),
-            self.answer("One answer over HTTPS", https=True),
+            self.files(10 * scale.files, charted=True),
+            self.files(scale.files, charted=False),
             self.answer("One answer, with the sandbox ready", tools=True),
+            self.answer("One answer, with no commands allowed"),
+            self.answer("The same over HTTPS", https=True),
             self.steps(scale.steps, self.few, charted=True),
             self.steps(10 * scale.steps, 1, charted=False),
-            self.files(scale.files),
-            self.files(10 * scale.files),
+            *self.commands(),
+            *self.checkouts(),
             Row("Peak memory", Unit.MB, self.few, memory, charted=True),
             Row(f"Peak memory, {scale.flood // 10**6:,} MB of command output", Unit.MB, 1, flood),
             Row("First request", Unit.KB, 1, request, charted=True),

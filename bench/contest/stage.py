@@ -8,6 +8,9 @@ from typing import NamedTuple
 from .process import Launch, run
 
 SYSTEM_ROOTS = [Path("/etc/ssl/certs/ca-certificates.crt"), Path("/etc/pki/tls/certs/ca-bundle.crt")]
+GIT = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0"
+# Without the pause, git doubts the files that are as young as its index, and reads them at every `git status`.
+COMMIT_ALL = f"sleep 1 && git init -q && git add -A && {GIT} commit -qm Files"
 
 
 class Tls(NamedTuple):
@@ -22,8 +25,7 @@ def checkout(top: Path, files: int) -> Path:
         path = folder / f"d{number // 100}/f{number}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"file {number}\n")
-    git = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0"
-    run(Launch(["sh", "-c", f"git init -q && git add -A && {git} commit -qm Files"]), top / "setup", folder)
+    run(Launch(["sh", "-c", COMMIT_ALL]), top / "setup", folder)
     return folder
 
 
