@@ -17,6 +17,7 @@ mod file_tools;
 mod front_ends;
 mod gates;
 mod hooks;
+mod init_ci;
 mod input;
 mod jobs;
 mod layers;

@@ -1,5 +1,7 @@
 //! `rune init`: writes the provider's settings to a config file, from questions or from flags.
+//! With `--ci`, it writes a pipeline.
 
+mod ci;
 mod terminal;
 mod wizard;
 
@@ -17,7 +19,8 @@ With no setting on the command line, Rune asks. The file keeps its comments and 
 Examples:
   rune init
   printenv MY_KEY | rune init --provider anthropic --model NAME --api-key -
-  rune init --base-url http://127.0.0.1:8080/v1 --set context_window=32000";
+  rune init --base-url http://127.0.0.1:8080/v1 --set context_window=32000
+  rune init --ci github";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -30,7 +33,8 @@ pub(crate) struct Args {
     /// vertex or azure [default: by the key]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
-    /// `-` reads it from stdin, out of other users' sight; '' removes the saved one
+    /// The provider's key. `-` reads it from stdin, where other users can't see it, and '' removes
+    /// the saved one
     #[arg(long, value_name = "KEY")]
     api_key: Option<String>,
     /// The API's address with its version, such as http://127.0.0.1:8080/v1
@@ -57,9 +61,14 @@ pub(crate) struct Args {
     /// Ask nothing
     #[arg(short, long)]
     yes: bool,
+    #[command(flatten)]
+    pipeline: ci::Flags,
 }
 
 pub(crate) async fn main(mut args: Args) -> Result<(), Stop> {
+    if let Some(system) = args.pipeline.ci {
+        return ci::main(system, &args.pipeline);
+    }
     let mut file = ConfigFile::open(args.config.as_deref())?;
     if args.api_key.as_deref() == Some("-") {
         let key = terminal::ask_secret("API key").await?;
