@@ -4,6 +4,7 @@ branding:
   icon: shield
   color: purple
 
+# The descriptions of inputs that are settings are generated: see tests/manual/generated.rs.
 inputs:
   # Task
   prompt:
@@ -11,125 +12,125 @@ inputs:
   prompt-file:
     description: A file that holds the task.
   system-prompt:
-    description: Replaces the system prompt.
+    description: "Replace the system prompt."
   append-system-prompt:
-    description: Adds to the system prompt.
+    description: "Add to the system prompt."
   workspace:
-    description: The folder to work in. The default is the job's workspace.
+    description: "The folder to work in, which is readable. Default: `.`."
   config:
-    description: A rune.toml to read and trust, in place of the search for one.
+    description: A config file to read and trust, in place of the search for one.
 
   # Model
   api-key:
-    description: The provider's key. Pass a secret.
+    description: "The provider's key. Pass it as a secret or a variable, since others can see a command line. Default: its usual variable."
   provider:
-    description: openai, openai-responses, anthropic, gemini, openrouter, github-copilot, ollama, bedrock, vertex or azure. Unset, the key decides.
+    description: "Who runs the model: openai, openai-responses, anthropic, gemini, openrouter, github-copilot, ollama, bedrock, vertex or azure. Default: by the key."
   model:
-    description: A model, or a comma list of fallbacks.
+    description: "A model or an alias, or a comma list of fallbacks."
   base-url:
-    description: The API's address with its version.
+    description: "The API's address with its version, such as http://127.0.0.1:8080/v1. It needs no key."
   thinking:
-    description: off, minimal, low, medium, high, xhigh or max.
+    description: "How hard the model thinks: off, minimal, low, medium, high, xhigh or max."
   max-tokens:
-    description: Most tokens in one reply.
+    description: "The most tokens in one reply."
   max-retries:
-    description: Retries of one request (5).
+    description: "How often to retry a request. Default: 5."
 
   # Policy. A list has an entry on each line, or commas.
   allow-command:
-    description: Commands that the model may run, as names, paths or prefixes.
+    description: "Commands that the model may run: a name, a path, a prefix such as \"git diff\", or \"*\"."
   allow-domain:
-    description: Hosts that the model and its commands may reach.
+    description: "Hosts that the model may reach: a name, *.suffix, an address or \"*\", with an optional :port."
   allow-http:
-    description: Read-only access to github or a toolchain's registries. With `github=GH_TOKEN`, commands can use the token in that variable and can't read it.
+    description: "Sites that the model may only read: github, or a toolchain's registry. github=VARIABLE adds a token that commands can use but not see."
   allow-tool:
-    description: The whole list of tools.
+    description: "The only tools to offer, or \"*\". Default: by the policy."
   mount-rw:
-    description: Writable paths. A dot is the workspace.
+    description: "Writable paths. `.` is the workspace."
   mount-ro:
-    description: Further readable paths.
+    description: "Readable paths."
   deny-path:
-    description: Paths to close.
+    description: "Paths to close, even inside the workspace."
   pass-env:
-    description: Variables that commands see.
+    description: "Environment variables that commands may see."
   toolchain:
-    description: Installed toolchains to grant, of rust, node, python, go and java.
+    description: "Installed toolchains that commands may use: rust, node, python, go or java."
   allow-missing:
-    description: Protections that the runner may lack, of filesystem, network and syscalls.
+    description: "Protections that the host may lack: filesystem, network or syscalls."
 
   # Limits
   max-steps:
-    description: Most replies from the model.
+    description: "The most replies from the model."
   token-budget:
-    description: Most tokens, input and output together.
+    description: "The most tokens, input and output together."
   max-cost-usd:
-    description: Most US dollars.
+    description: "The most US dollars."
   deadline-secs:
-    description: Most seconds for the run.
+    description: "The most seconds for the whole run."
   timeout-secs:
-    description: Most seconds for one command or job. Unset, the model's commands go on as jobs after 30 s.
+    description: "Kill any command or job after this many seconds. Unset, yours get 30, and the model's go on as jobs."
 
   # Gates
   output-schema:
-    description: A JSON Schema for the answer, as a file or inline.
+    description: "A JSON Schema that the answer must fit, as a file or inline."
   fail-if:
-    description: Fails the step if this jq expression holds for the structured answer.
+    description: "Fail if this jq expression is true of the structured answer."
   fail-on-denial:
-    description: If true, fails the step when the policy refused anything.
+    description: "Fail if the policy refused anything. True or false."
   verify:
-    description: A command that must pass when the model is done. Its failure sends the model back to work.
+    description: "A command that must pass when the model is done. A review runs it on each suggestion."
   verify-rounds:
-    description: How often a failed verify sends the model back (3).
+    description: "How often a failed verify sends the model back to work. Default: 3."
   verify-timeout-secs:
-    description: Most seconds for verify (600).
+    description: "The most seconds for verify. Default: 600."
 
   # Changes
   worktree:
-    description: If true, works on a scratch copy and leaves the checkout alone.
+    description: "Work on a scratch copy, and leave the checkout alone. True or false."
   commit:
-    description: If true, commits what a successful run changed.
+    description: "Commit what a successful run changed. True or false."
   commit-message:
-    description: The commit's message. The default is the answer.
+    description: "The commit's message. Unset, the answer. This and `branch` imply `commit`."
   branch:
-    description: Commits to this new branch.
+    description: "Commit to this new branch."
   conversation:
-    description: A file to save each step in. A retried job that finds it goes on from there.
+    description: "Save each step in this file, so that a later run can go on from there."
 
   # Review
   review-base:
-    description: Reviews the diff from the merge base with this ref. A prompt then adds instructions.
+    description: "The branch or commit that a review compares with."
   fail-on:
-    description: Fails the step on a finding of this severity or above, of low, medium and high.
+    description: "Fail on a finding of this severity or above: low, medium or high."
   exclude:
-    description: Files to name and not review, as patterns of a .gitignore.
+    description: "Files to name but not review, as patterns of a .gitignore."
 
   # The pull request
   publish:
-    description: Publishes the result as a review, a comment or a pr.
+    description: How to publish the result, as `review`, `comment` or `pr`.
   publish-key:
-    description: Keeps this review or comment apart from others on the same pull request.
+    description: A name that keeps this review or comment apart from others.
   trigger:
-    description: On a comment, runs only if it starts with this phrase and its author may write. The rest is the task.
+    description: The phrase with which a comment starts a run.
   github-token:
-    description: The token for publish and trigger. The model and its commands never see it.
+    description: The token for `publish` and `trigger`. The model and its commands never see it.
 
   # Installation
   version:
-    description: The release to install if no such rune is on PATH. The default is the action's own version.
+    description: The release to install. The default is the action's own.
   sha256:
-    description: The checksum that the release's archive must have, beside the one published with it.
+    description: The checksum that the release's archive must have.
   install-only:
-    description: If true, only puts rune on PATH for later steps.
+    description: If true, the step only puts `rune` on `PATH`.
 
 outputs:
   answer:
     description: The final answer, cut at 100,000 bytes.
     value: ${{ steps.run.outputs.answer }}
   output:
-    description: The structured answer as JSON, under output-schema and in a review.
+    description: The structured answer, for `fromJSON`. Empty above 100,000 bytes.
     value: ${{ steps.run.outputs.output }}
   stop-reason:
-    description: FinalAnswer, or what stopped the run.
+    description: Why the run ended, such as `FinalAnswer`.
     value: ${{ steps.run.outputs.stop-reason }}
   exit-code:
     description: Rune's exit status.
@@ -141,7 +142,7 @@ outputs:
     description: The path of the whole answer.
     value: ${{ steps.run.outputs.answer-file }}
   patch-file:
-    description: The path of a patch of what the run changed. Empty if it changed nothing.
+    description: The path of the patch. Empty if nothing changed.
     value: ${{ steps.run.outputs.patch-file }}
   report-file:
     description: The path of an HTML page that shows what the step did.
@@ -150,13 +151,13 @@ outputs:
     description: The path of a review's SARIF report.
     value: ${{ steps.run.outputs.sarif-file }}
   output-dir:
-    description: The folder that holds those files, for rune publish in a later step or job.
+    description: The folder that holds those files, for `rune publish`.
     value: ${{ steps.run.outputs.output-dir }}
   published-url:
-    description: The address of the comment or the pull request that publish made.
+    description: The address of what `publish` made.
     value: ${{ steps.run.outputs.published-url }}
   skipped:
-    description: True if a comment didn't meet the trigger, so that nothing ran.
+    description: True if a comment didn't meet the `trigger`. The only other output is then `exit-code`, 0.
     value: ${{ steps.run.outputs.skipped }}
 
 # Inputs travel in variables and never in a script's text, where they would be code.

@@ -1,65 +1,125 @@
 //! The manual stays in step with the product.
 
+mod generated;
+mod schema;
+mod source;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+use crate::support::*;
+
+/// Every file under a folder, at any depth, whose name ends in `.extension`.
+fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_under(&path, extension));
+        } else if path.extension().is_some_and(|end| end == extension) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    files
 }
 
 fn pages() -> Vec<PathBuf> {
-    let folders = ["docs", "docs/concepts", "docs/reference"];
-    let entries = folders.into_iter().flat_map(|name| fs::read_dir(root().join(name)).unwrap());
-    let paths = entries.map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|end| end == "md")).collect()
+    let at_root = ["README.md", "CONTRIBUTING.md", "SECURITY.md"].map(in_project);
+    files_under(&in_project("docs"), "md").into_iter().chain(at_root).collect()
 }
 
-/// A table with no entries by default is one key: the user names what goes in it.
-fn keys_of(table: &Value, prefix: &str) -> BTreeSet<String> {
-    let entries = table.as_object().unwrap().iter();
-    entries
-        .flat_map(|(key, value)| match value {
-            Value::Object(inner) if !inner.is_empty() => keys_of(value, &format!("{prefix}{key}.")),
-            _ => BTreeSet::from([format!("{prefix}{key}")]),
-        })
-        .collect()
+fn markdown(text: &str) -> Parser<'_> {
+    Parser::new_ext(text, Options::ENABLE_TABLES)
 }
 
-#[test]
-fn the_configuration_page_lists_every_key_and_no_other() {
-    let page = fs::read_to_string(root().join("docs/reference/configuration.md")).unwrap();
-    let first_cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
-    let listed: BTreeSet<String> =
-        first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect();
-    let mut real = keys_of(&serde_json::to_value(rune_agent::Config::default()).unwrap(), "");
-    // An empty one is left out.
-    real.insert("mcp".into());
-    assert_eq!(real.difference(&listed).collect::<Vec<_>>(), [""; 0], "keys that the page lacks");
-    assert_eq!(listed.difference(&real).collect::<Vec<_>>(), [""; 0], "keys that don't exist");
-}
-
-#[test]
-fn every_link_between_pages_leads_somewhere() {
-    let at_root = ["README.md", "CONTRIBUTING.md", "SECURITY.md"].map(|name| root().join(name));
-    for page in pages().into_iter().chain(at_root) {
-        let text = fs::read_to_string(&page).unwrap();
-        let prose: String =
-            text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
-        let targets = prose.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(page.with_file_name(target).exists(), "{} links to {target}", page.display());
+/// The file and the anchor of each link that stays in the project.
+fn links(page: &Path) -> Vec<(PathBuf, String)> {
+    let mut links = Vec::new();
+    for event in markdown(&fs::read_to_string(page).unwrap()) {
+        if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
+            && !dest_url.contains(':')
+        {
+            let (name, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
+            let file = if name.is_empty() { page.into() } else { page.with_file_name(name) };
+            links.push((file, anchor.into()));
         }
     }
+    links
+}
+
+/// The anchors that GitHub gives a page's headings.
+fn anchors(page: &str) -> BTreeSet<String> {
+    let mut anchors = BTreeSet::new();
+    let mut words = String::new();
+    for event in markdown(page) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => words.clear(),
+            Event::Text(text) | Event::Code(text) => words += &text.to_lowercase(),
+            Event::End(TagEnd::Heading(_)) => {
+                words.retain(|c| c.is_alphanumeric() || " -_".contains(c));
+                let plain = words.replace(' ', "-");
+                let numbered = (1..).map(|number| format!("{plain}-{number}"));
+                let mut names = [plain.clone()].into_iter().chain(numbered);
+                let free = names.find(|name| !anchors.contains(name)).unwrap();
+                anchors.insert(free);
+            }
+            _ => {}
+        }
+    }
+    anchors
 }
 
 #[test]
-fn the_readme_lists_every_page() {
-    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+fn a_heading_gets_the_anchor_that_github_gives_it() {
+    let page = "# A user's `rune.toml`\n```\n# no\n```\n## Limits\n## Limits\n";
+    assert_eq!(Vec::from_iter(anchors(page)), ["a-users-runetoml", "limits", "limits-1"]);
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    let mut broken = Vec::new();
     for page in pages() {
-        let link = format!("({})", page.strip_prefix(root()).unwrap().display());
-        assert!(readme.contains(&link), "the README lacks {link}");
+        for (file, anchor) in links(&page) {
+            if !file.exists() {
+                broken.push(format!("{} links to {}#{anchor}", page.display(), file.display()));
+            }
+        }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n").replace(text(&in_project("")), ""));
+}
+
+#[test]
+fn links_lead_from_the_readme_to_every_page() {
+    let mut reached = BTreeSet::new();
+    let mut ahead = vec![in_project("README.md")];
+    while let Some(path) = ahead.pop() {
+        if let Ok(page) = path.canonicalize()
+            && page.extension().is_some_and(|end| end == "md")
+            && reached.insert(page.clone())
+        {
+            ahead.extend(links(&page).into_iter().map(|(file, _)| file));
+        }
+    }
+    for page in pages() {
+        assert!(reached.contains(&page.canonicalize().unwrap()), "none leads to {page:?}");
+    }
+}
+
+#[test]
+fn the_help_starts_with_examples_that_parse() {
+    let b = Bench::new();
+    let help = b.rune(&["--help"]).exits(0).out;
+    let (start, _) = help.split_once("Usage:").unwrap();
+    let examples: Vec<_> = start.lines().filter_map(|line| line.split_once(" rune ")).collect();
+    assert!(examples.len() >= 3, "{help}");
+    for (_, arguments) in examples {
+        let mut command = b.program("bash");
+        command.args(["-c", &format!("$0 {arguments} --help"), text(Bench::binary())]);
+        Running::start(command).feed("").finish().exits(0);
+    }
+    assert!(!b.rune(&["review", "--help"]).exits(0).out.contains("rune demo"));
 }

@@ -44,6 +44,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "The items and their results")]
 #[command(group = ArgGroup::new("source").args(["items", "glob"]).required(true))]
 #[command(group = ArgGroup::new("task").args(["prompt", "prompt_file"]).required(true))]
 struct WorkFlags {
@@ -64,10 +65,10 @@ struct WorkFlags {
     /// Items to run at a time
     #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: u16,
-    /// Go on with the output file, and leave out the items that it has finished
+    /// Skip the items that the output file has finished, and add the rest to it
     #[arg(long)]
     resume: bool,
-    /// Do only part I of N, from 1
+    /// Split the items into N parts, and do only part I, counted from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Do only the first N items

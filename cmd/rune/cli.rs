@@ -10,15 +10,25 @@ use crate::{
     trace, usage_hints,
 };
 
-const AFTER_HELP: &str = "\
-Examples:
-  rune demo
-  echo \"Fix the failing test\" | rune --json --yes -M --allow-command python3
-  make test 2>&1 | rune -p \"Why did this fail?\"
+const HELP: &str = "\
+{about}
 
+Examples:
+  Watch a run, with no key:    rune demo
+  Save your key and model:     rune init
+  Explain a log:               make test 2>&1 | rune -p 'Why did this fail?'
+  Fix a test, and check it:    rune -p 'Fix the test' -M --allow-command make --verify 'make test'
+  Review a branch:             rune review --base main
+  Write a CI pipeline:         rune init --ci github
+
+{usage-heading} {usage}
+
+{all-args}{after-help}";
+
+const AFTER_HELP: &str = "\
 Exit status:
   0 a whole answer   1 the run failed   2 usage or configuration   3 a limit stopped it
-  4 a gate failed    5 this host can't enforce the policy          130, 143 interrupted";
+  4 a gate failed    5 this host can't enforce the policy          129, 130, 143 interrupted";
 
 /// Runs an AI agent unattended, in a sandbox that holds in an unprivileged CI container.
 #[derive(Parser)]
@@ -28,7 +38,7 @@ Exit status:
     args_conflicts_with_subcommands = true,
     args_override_self = true
 )]
-#[command(after_help = AFTER_HELP, max_term_width = 110)]
+#[command(help_template = HELP, after_help = AFTER_HELP, max_term_width = 110)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
@@ -42,12 +52,12 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Review what a branch changed
     Review(Box<review::Args>),
-    /// Bring a review, an answer or a patch to a pull request
+    /// Post a review or an answer on a pull request, or open one for a patch
     #[command(subcommand)]
     Publish(Box<publish::Command>),
     /// Run one prompt over many items
     Batch(Box<batch::Args>),
-    /// The GitHub Actions step; reads its INPUT_* variables
+    /// Run as the GitHub Actions step, from its INPUT_* variables
     Action,
     /// Watch Rune fix a tiny project; needs no key
     Demo(Box<demo::Args>),
@@ -59,7 +69,7 @@ pub(crate) enum Command {
     Doctor(Box<doctor::Args>),
     /// List the models that Rune knows, with their limits and prices
     Models(models::Args),
-    /// Choose a provider and a model, and save them
+    /// Save a provider and a model, or write a CI pipeline
     Init(Box<init::Args>),
     /// Sign in to GitHub Copilot
     Login(login::Args),

@@ -12,7 +12,6 @@ pub(crate) type PolicyFlags = Group<{ KeyGroup::Policy as u8 }>;
 pub(crate) type GateFlags = Group<{ KeyGroup::Gates as u8 }>;
 pub(crate) type ChangeFlags = Group<{ KeyGroup::Changes as u8 }>;
 pub(crate) type LimitFlags = Group<{ KeyGroup::Limits as u8 }>;
-pub(crate) type ModelFlags = Group<{ KeyGroup::Model as u8 }>;
 pub(crate) type ReviewFlags = Group<{ KeyGroup::Review as u8 }>;
 
 /// A group of flags.
@@ -79,17 +78,37 @@ impl<const GROUP: u8> clap::FromArgMatches for Group<GROUP> {
     }
 }
 
+// The model, what it is told, and what is kept of its replies.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct ModelFlags {
+    #[command(flatten)]
+    model: Group<{ KeyGroup::Model as u8 }>,
+    #[command(flatten)]
+    instructions: Group<{ KeyGroup::Instructions as u8 }>,
+    #[command(flatten)]
+    records: Group<{ KeyGroup::Records as u8 }>,
+}
+
+impl Flags for ModelFlags {
+    fn given(&self) -> Vec<(&'static str, Value)> {
+        [self.model.given(), self.instructions.given(), self.records.given()].concat()
+    }
+}
+
 fn heading(group: KeyGroup) -> &'static str {
     match group {
         KeyGroup::Output => "Output",
         KeyGroup::Policy => {
-            "Policy (lists repeat, and add to your config; paths start at the workspace)"
+            "What the model may do (repeat a flag to add more; paths start at the workspace)"
         }
-        KeyGroup::Gates => "Gates (one that fails exits 4)",
-        KeyGroup::Changes => "Changes",
-        KeyGroup::Limits => "Limits (none unless set)",
-        KeyGroup::Model => "Model",
-        KeyGroup::Review => "Review (its tools only read, whatever the policy grants)",
+        KeyGroup::Gates => "Check the work (a failed gate exits 4)",
+        KeyGroup::Changes => "Keep the changes",
+        KeyGroup::Limits => "Limit the run (no limit unless set)",
+        KeyGroup::Model => "Choose the model",
+        KeyGroup::Instructions => "Instruct the model",
+        KeyGroup::Records => "Record and replay",
+        KeyGroup::Review => "Review (the model can only read, whatever the policy grants)",
         _ => "Settings",
     }
 }
@@ -149,7 +168,7 @@ impl Flags for EndpointFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Place {
-    /// Read settings from this file alone, and trust it
+    /// Read settings from this TOML, YAML or Starlark file alone, and trust it
     #[arg(short, long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
     /// The folder to work in [default: the current one]
@@ -172,8 +191,6 @@ impl Place {
 #[group(skip)]
 pub(crate) struct RunFlags {
     #[command(flatten)]
-    pub(crate) output: OutputFlags,
-    #[command(flatten)]
     policy: PolicyFlags,
     #[command(flatten)]
     gates: GateFlags,
@@ -183,6 +200,8 @@ pub(crate) struct RunFlags {
     limits: LimitFlags,
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    pub(crate) output: OutputFlags,
     #[command(flatten)]
     pub(crate) place: Place,
 }

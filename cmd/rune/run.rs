@@ -22,12 +22,12 @@ pub(crate) struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Input")]
+#[command(next_help_heading = "Give the task")]
 struct InputFlags {
-    /// The task; stdin is then added as context [default: read the task from stdin]
+    /// The task. With this, stdin is added as context [default: stdin is the task]
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<std::ffi::OsString>,
-    /// Read the task from a file; stdin is then added as context
+    /// Read the task from a file, and add stdin as context
     #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
     prompt_file: Option<PathBuf>,
     #[command(flatten)]
@@ -40,7 +40,8 @@ struct InputFlags {
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct StdinFlags {
-    /// Wait for stdin however long it takes [default: 3 s, unless a command holds the pipe]
+    /// Wait for stdin however long it takes. Otherwise Rune gives up after 3 s of silence, unless
+    /// another command is still writing to the pipe
     #[arg(long)]
     stdin: bool,
     /// Don't read stdin

@@ -12,7 +12,9 @@ use super::Config;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Attribution {
-    /// The trailer of a commit, with `{{provider}}` and `{{model}}` filled in. Empty for none.
+    /// The commit's `Co-Authored-By` line. Empty for none.
+    ///
+    /// `{{provider}}` and `{{model}}` are filled in.
     pub commit: String,
 }
 

@@ -73,10 +73,13 @@ impl ProviderName {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct IdentityConfig {
+    /// The job's OIDC token. Unset, GitHub Actions is asked.
     pub(crate) token: Option<Secret>,
+    /// A file that holds that token.
+    ///
     /// It is read again for each exchange.
     pub(crate) token_file: Option<PathBuf>,
-    /// What to ask GitHub Actions for.
+    /// The audience to ask GitHub for. Unset, the provider's.
     pub(crate) audience: Option<String>,
 }
 
@@ -84,13 +87,21 @@ pub(crate) struct IdentityConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AwsConfig {
+    /// Bedrock's region.
     pub(crate) region: Option<String>,
+    /// The role to assume.
     pub(crate) role_arn: Option<String>,
+    /// The name in CloudTrail. Unset, `rune`.
     pub(crate) role_session_name: Option<String>,
+    /// Where roles are assumed. Unset, the region's.
     pub(crate) sts_url: Option<String>,
+    /// A profile of `~/.aws`. Unset, `default`.
     pub(crate) profile: Option<String>,
+    /// A fixed key's ID.
     pub(crate) access_key_id: Option<Secret>,
+    /// That key's secret.
     pub(crate) secret_access_key: Option<Secret>,
+    /// That key's session token.
     pub(crate) session_token: Option<Secret>,
 }
 
@@ -98,14 +109,19 @@ pub(crate) struct AwsConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct GoogleConfig {
+    /// Vertex AI's project.
     pub(crate) project: Option<String>,
+    /// Its location. Unset, `global`.
     pub(crate) location: Option<String>,
+    /// `projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/ID`
     pub(crate) workload_identity_provider: Option<String>,
-    /// The account to act as after the exchange.
+    /// An account to act as after the exchange.
     pub(crate) service_account: Option<String>,
-    /// A credential file's path, or its JSON.
+    /// A credential file, or its JSON.
     pub(crate) credentials: Option<Secret>,
+    /// Another address for the exchange.
     pub(crate) sts_url: Option<String>,
+    /// Another address for a service account's tokens.
     pub(crate) iam_url: Option<String>,
 }
 
@@ -113,11 +129,17 @@ pub(crate) struct GoogleConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AzureConfig {
+    /// The resource's name, which gives its address.
     pub(crate) resource: Option<String>,
+    /// The tenant in Entra.
     pub(crate) tenant_id: Option<String>,
+    /// The app or managed identity.
     pub(crate) client_id: Option<String>,
+    /// A secret in place of the job's identity.
     pub(crate) client_secret: Option<Secret>,
+    /// The login host, outside Azure's public cloud.
     pub(crate) authority_host: Option<String>,
+    /// The token's scope there.
     pub(crate) scope: Option<String>,
 }
 
@@ -125,8 +147,11 @@ pub(crate) struct AzureConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AnthropicConfig {
+    /// The rule of Anthropic's federation.
     pub(crate) federation_rule_id: Option<String>,
+    /// Its organisation.
     pub(crate) organization_id: Option<String>,
+    /// Its service account.
     pub(crate) service_account_id: Option<String>,
 }
 
@@ -134,7 +159,10 @@ pub(crate) struct AnthropicConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OpenaiConfig {
+    /// The provider in OpenAI's federation.
     pub(crate) identity_provider_id: Option<String>,
+    /// Its service account.
     pub(crate) service_account_id: Option<String>,
+    /// Another address for the exchange.
     pub(crate) token_url: Option<String>,
 }

@@ -32,7 +32,7 @@ pub struct AgentConfig {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EmbeddingConfig {
-    /// True once the table is there.
+    /// Pick skills and search the chat by meaning. True once the table is there.
     pub enabled: bool,
     /// Unset, the chat model's.
     pub provider: Option<ProviderKind>,
@@ -46,7 +46,7 @@ pub struct EmbeddingConfig {
     pub threshold: f64,
     /// Most skills picked for one prompt.
     pub max_skills: usize,
-    /// Use only OpenRouter's zero-retention endpoints.
+    /// As for the chat model, whose own setting also holds here.
     pub openrouter_zdr: bool,
 }
 

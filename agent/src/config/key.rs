@@ -19,12 +19,14 @@ pub struct Key {
     pub is_in_review: bool,
     /// A variable that sets it, beside the one that its name gives.
     pub(super) variable: Option<&'static str>,
-    pub(super) aliases: &'static [&'static str],
+    /// Its other names in a file.
+    pub aliases: &'static [&'static str],
     /// What a workspace's own file may do with it. With no rule, nothing.
     pub(super) rule: Option<Rule>,
     /// Whether that file's say could help a run past a gate, and so is void under one.
-    pub(super) steers: bool,
-    pub(super) range: Option<RangeInclusive<u64>>,
+    pub steers: bool,
+    /// The numbers that it may hold, if not all of its type.
+    pub range: Option<RangeInclusive<u64>>,
 }
 
 /// A flag on the command line.
@@ -37,7 +39,8 @@ pub struct Flag {
     pub short: Option<char>,
     /// What follows it.
     pub takes: Takes,
-    /// Its line in `--help`.
+    /// Its line in `--help`. If the flag takes just what the key does, the manual, the schema and
+    /// `action.yml` describe the setting with this too, and otherwise with the field's doc comment.
     pub help: &'static str,
 }
 
@@ -79,8 +82,12 @@ pub enum KeyGroup {
     Changes,
     /// What a run may spend.
     Limits,
-    /// The model, and what it is told.
+    /// The model, and how it is reached.
     Model,
+    /// What the model is told.
+    Instructions,
+    /// What is kept of a run, to read or to replay.
+    Records,
     /// What only `rune review` reads.
     Review,
 }
@@ -89,6 +96,24 @@ impl Key {
     /// Every setting that has a row, with its group.
     pub fn all() -> impl Iterator<Item = (KeyGroup, &'static Self)> {
         GROUPS.iter().flat_map(|(group, keys)| keys.iter().map(|key| (*group, key)))
+    }
+
+    /// What a workspace's own file may do with the setting, in the manual's word for it.
+    pub fn workspace_may(&self) -> &'static str {
+        match self.rule {
+            None => "no",
+            Some(Rule::Any) => "set",
+            Some(Rule::Inside) => "set inside",
+            Some(Rule::Additions) => "add",
+            Some(
+                Rule::Ceiling
+                | Rule::OptionalCeiling
+                | Rule::Only(_)
+                | Rule::Mode
+                | Rule::Grants(_)
+                | Rule::Http,
+            ) => "narrow",
+        }
     }
 
     pub(super) fn rows() -> impl Iterator<Item = &'static Self> {

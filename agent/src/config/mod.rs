@@ -17,7 +17,6 @@ mod judged;
 mod key;
 mod keys;
 mod layer;
-
 mod lints;
 mod lists;
 mod load;
@@ -46,7 +45,7 @@ pub(crate) use file::{parse_yaml, read_text};
 pub use key::{Flag, Key, KeyGroup, Takes};
 pub use layer::Layer;
 pub use policy::{Mode, PolicyConfig};
-pub use provider::{CopilotConfig, Price, ServiceTier};
+pub use provider::{CopilotConfig, Price, ProviderKind, ServiceTier, Thinking};
 pub use restricted::RunKind;
 pub(crate) use window::DEFAULT_WINDOW;
 
@@ -88,61 +87,76 @@ pub struct Config {
     pub idle_timeout_secs: u64,
     /// Use only OpenRouter's zero-retention endpoints.
     pub openrouter_zdr: bool,
-    /// For an Anthropic key that is not bound to a workspace.
+    /// The workspace (`wrkspc_…`), for an Anthropic key that is not bound to one.
     pub anthropic_workspace_id: Option<String>,
     /// Aliases, each for a model or a comma list of fallbacks.
     pub models: BTreeMap<String, String>,
-    /// By model, for providers that report no cost.
+    /// For each model, `input`, `output`, `cached_input` and `cache_write`, in USD for a million
+    /// tokens.
     pub prices: BTreeMap<String, Price>,
     /// How to reach GitHub Copilot.
     pub copilot: CopilotConfig,
 
-    /// Holds the key, and is read again when the key is refused.
+    /// A file that holds the key, read again after a 401.
     pub(crate) api_key_file: Option<PathBuf>,
-    /// Prints the key, and is run again when the key is refused.
+    /// A command that prints the key, run again after a 401.
     pub(crate) api_key_command: Option<String>,
-    /// Sent with each request to the provider.
+    /// Headers for the provider. A value may hold `${VARIABLE}`.
     pub(crate) headers: BTreeMap<String, Secret>,
-    /// A PEM file's path, or its text.
+    /// A client certificate, as a PEM file or text.
     pub(crate) client_cert: Option<Secret>,
-    /// The same. Unset, `client_cert` holds the key too.
+    /// Its key, if `client_cert` lacks it.
     pub(crate) client_key: Option<Secret>,
+    /// The CI job's own identity.
     pub(crate) identity: cloud::IdentityConfig,
+    /// Amazon Bedrock.
     pub(crate) aws: cloud::AwsConfig,
+    /// Vertex AI.
     pub(crate) google: cloud::GoogleConfig,
+    /// Azure.
     pub(crate) azure: cloud::AzureConfig,
+    /// Anthropic's own federation.
     pub(crate) anthropic: cloud::AnthropicConfig,
+    /// OpenAI's own federation.
     pub(crate) openai: cloud::OpenaiConfig,
+    /// Named models on other providers, for a chain of fallbacks.
     pub(crate) endpoints: BTreeMap<String, endpoints::EndpointConfig>,
 
     /// Replaces Rune's own.
     pub system_prompt: Option<String>,
     /// Is added to the system prompt.
     pub append_system_prompt: Option<String>,
-    /// Run in the sandbox first. The model gets their output.
+    /// Commands to run first, in the sandbox. The model gets their output, and a failure stops the
+    /// run.
     pub pre_commands: Vec<String>,
 
-    /// Empty for none.
+    /// The name of the project's instructions. Empty for none.
     pub agents_file: String,
     /// Leave the project's instructions out.
     pub no_agents_md: bool,
     /// Searched for skills before the folders of `skills`.
     pub skills_dir: Option<PathBuf>,
-    /// Folders to search for skills. Unset, the usual ones.
+    /// The other folders to search for skills. Unset, the usual ones.
     pub skills: Option<Vec<PathBuf>>,
     /// Skills that join every turn.
     pub preload_skills: Vec<String>,
     /// Picking skills and searching the chat by meaning.
     pub embedding: EmbeddingConfig,
-    /// Sub-agents, by name.
+    /// For each sub-agent, `description`, `model`, `system_prompt`, `allowed_tools` and
+    /// `max_steps`.
     pub agents: BTreeMap<String, AgentConfig>,
+    /// Refuse a bare `grep` in favour of `search_files`.
+    ///
     /// Unset counts as false, and leaves a front end free to ask.
     pub force_builtin_tools: Option<bool>,
+    /// For each event, a list of groups of hooks.
     #[serde(deserialize_with = "hooks::by_event")]
     pub(crate) hooks: hooks::HooksConfig,
+    /// MCP servers as a list, each with a `name`.
     // Left out when empty, so that it gets no `RUNE_*` variable.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) mcp: Vec<mcp::McpConfig>,
+    /// MCP servers by name.
     pub(crate) mcp_servers: BTreeMap<String, mcp::McpConfig>,
 
     /// The path of a JSON Schema, or the schema itself as JSON text.
@@ -170,8 +184,9 @@ pub struct Config {
     /// it differs from its default.
     pub timeout_secs: u64,
 
-    /// The model's context, in tokens. Unless it is set, a model that Rune knows has its own: see
-    /// [`Config::model_window`].
+    /// The most tokens in a prompt. Unset, a model that Rune knows has its own.
+    ///
+    /// See [`Config::model_window`].
     pub context_window: u64,
     /// The share of the context at which older messages are summarised.
     pub compact_threshold: f64,
@@ -179,12 +194,14 @@ pub struct Config {
     pub compact_keep_last: usize,
     /// Where the file tools cut a long line.
     pub max_line_bytes: usize,
-    /// Most of one tool result. The model gets its start and its end.
+    /// Past this, a tool result loses its middle.
     pub max_tool_output_bytes: usize,
 
-    /// Absolute and free of links once loaded.
+    /// The folder to work in, which is readable.
+    ///
+    /// It is absolute and free of links once loaded.
     pub workspace: PathBuf,
-    /// Folders whose own config files are trusted.
+    /// Absolute paths of folders whose own config files are trusted.
     pub trusted_workspaces: Vec<PathBuf>,
     /// What the model may do.
     pub policy: PolicyConfig,
@@ -197,11 +214,11 @@ pub struct Config {
     pub output_dir: Option<PathBuf>,
     /// Work on a scratch copy of the checkout.
     pub worktree: bool,
-    /// Names of the files and folders that a worktree gets although git ignores them.
+    /// What a worktree gets although git ignores it.
     pub worktree_dependencies: Vec<PathBuf>,
     /// Commit what a successful run changed.
     pub commit: bool,
-    /// Setting this, or `branch`, also sets `commit`.
+    /// The commit's message. Unset, the answer. This and `branch` imply `commit`.
     pub commit_message: Option<String>,
     /// A new branch for the commit.
     pub branch: Option<String>,
@@ -222,12 +239,13 @@ pub struct Config {
     pub replay: Option<PathBuf>,
     /// A file to save each step in, and to go on from.
     pub conversation: Option<PathBuf>,
-    /// Whether a trace is written, and where.
+    /// `true`, or a folder, to write a trace of each run.
     pub trace: Traces,
     /// Write traces with each request's token use.
     pub audit_enabled: bool,
     /// A file for an HTML page that shows what was done.
     pub report: Option<PathBuf>,
+    /// OpenTelemetry. The `OTEL_*` variables serve where a key is unset.
     pub(crate) otel: otel::OtelConfig,
 
     #[serde(skip)]
@@ -433,49 +451,6 @@ impl Config {
         self.check_mcp_servers()?;
         self.check_extensions()
     }
-}
-
-/// A service that runs models.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ProviderKind {
-    /// Responses on OpenAI's own host, and chat completions elsewhere.
-    Openai,
-    /// The Responses API, on any host.
-    OpenaiResponses,
-    /// The Messages API.
-    Anthropic,
-    /// Google's Gemini API.
-    #[serde(alias = "google")]
-    Gemini,
-    /// OpenRouter's chat completions.
-    Openrouter,
-    /// GitHub Copilot, with a GitHub token.
-    #[serde(alias = "copilot")]
-    GithubCopilot,
-    /// A local Ollama, which needs no key.
-    Ollama,
-}
-
-/// How hard the model thinks. A provider that lacks a level gets its nearest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Thinking {
-    /// Not at all, where the model allows that.
-    #[serde(alias = "none")]
-    Off,
-    /// As little as the model can.
-    Minimal,
-    /// A little.
-    Low,
-    /// A fair amount.
-    Medium,
-    /// A lot.
-    High,
-    /// More than `High`.
-    Xhigh,
-    /// As much as the model can.
-    Max,
 }
 
 /// The level of Rune's own diagnostics. The log of steps and tool calls is always on.

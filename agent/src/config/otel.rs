@@ -16,13 +16,19 @@ const TOKEN_BYTES: usize = 20;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OtelConfig {
-    /// The collector's address. It may hold a login.
+    /// The collector's address.
+    ///
+    /// It may hold a login.
     endpoint: Option<Secret>,
+    /// `http/protobuf` or `http/json`.
     protocol: Option<String>,
+    /// Headers for the collector.
     headers: BTreeMap<String, Secret>,
+    /// The name of the sender.
     service_name: Option<String>,
+    /// More about the sender.
     resource_attributes: BTreeMap<String, String>,
-    /// Whether spans hold prompts, replies, arguments and output.
+    /// Put prompts, replies and output in spans.
     content: Option<bool>,
 }
 

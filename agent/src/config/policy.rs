@@ -30,7 +30,7 @@ pub enum Mode {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct PolicyConfig {
-    /// Whether the lists are the last word.
+    /// `allowlist`, `unrestricted`, or `confirm`, which asks if somebody is there.
     pub mode: Mode,
     /// Unset, each tool is offered once the policy gives it something to do.
     pub allowed_tools: Option<Vec<String>>,
@@ -44,15 +44,15 @@ pub struct PolicyConfig {
     /// Values for the credentials of `http`, from a front end that has no variables.
     #[serde(skip)]
     pub(super) tokens: BTreeMap<String, Secret>,
-    /// System calls to let through that are refused by default.
+    /// Refused system calls to let through, or `*`.
     pub allowed_syscalls: Vec<String>,
-    /// Folders that may be read.
+    /// Readable paths.
     pub allowed_paths_ro: Vec<PathBuf>,
-    /// Folders that may be written.
+    /// Writable paths. `.` is the workspace.
     pub allowed_paths_rw: Vec<PathBuf>,
-    /// Files that may be read.
+    /// Readable files.
     pub allowed_files_ro: Vec<PathBuf>,
-    /// Files that may be written.
+    /// Writable files.
     pub allowed_files_rw: Vec<PathBuf>,
     /// Closed, also inside the workspace.
     pub denied_paths: Vec<PathBuf>,
@@ -66,11 +66,11 @@ pub struct PolicyConfig {
     pub toolchains: Vec<Toolchain>,
     /// Protections that the host may lack.
     pub allow_missing: Vec<Protection>,
-    /// For one command's processes together.
+    /// Memory for one command's processes together. 0 is no limit.
     pub max_memory_mb: u64,
-    /// Processes of one command.
+    /// Processes of one command. 0 is no limit.
     pub max_pids: u64,
-    /// Temporary files.
+    /// Temporary files. 0 is no limit.
     pub max_tmp_mb: u64,
     /// What `fetch_url` reads of a page.
     pub fetch_max_size_kb: u64,

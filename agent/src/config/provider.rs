@@ -1,6 +1,49 @@
-//! The tables that only providers read.
+//! The choice of a provider, and the settings that only providers read.
 
 use serde::{Deserialize, Serialize};
+
+/// A service that runs models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProviderKind {
+    /// Responses on OpenAI's own host, and chat completions elsewhere.
+    Openai,
+    /// The Responses API, on any host.
+    OpenaiResponses,
+    /// The Messages API.
+    Anthropic,
+    /// Google's Gemini API.
+    #[serde(alias = "google")]
+    Gemini,
+    /// OpenRouter's chat completions.
+    Openrouter,
+    /// GitHub Copilot, with a GitHub token.
+    #[serde(alias = "copilot")]
+    GithubCopilot,
+    /// A local Ollama, which needs no key.
+    Ollama,
+}
+
+/// How hard the model thinks. A provider that lacks a level gets its nearest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    /// Not at all, where the model allows that.
+    #[serde(alias = "none")]
+    Off,
+    /// As little as the model can.
+    Minimal,
+    /// A little.
+    Low,
+    /// A fair amount.
+    Medium,
+    /// A lot.
+    High,
+    /// More than `High`.
+    Xhigh,
+    /// As much as the model can.
+    Max,
+}
 
 /// What a provider trades for a lower price.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,13 +89,13 @@ impl Price {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CopilotConfig {
-    /// An enterprise's own domain, such as `acme.ghe.com`.
+    /// An enterprise's own domain.
     pub domain: Option<String>,
-    /// Where a GitHub token is exchanged for Copilot's.
+    /// Another address for the token exchange.
     pub token_url: Option<String>,
-    /// The site that runs the device flow.
+    /// Another site for the device flow.
     pub login_url: Option<String>,
-    /// The OAuth app that the device flow signs in to.
+    /// The device flow's OAuth app.
     pub client_id: Option<String>,
     /// Sent as `Copilot-Integration-Id`.
     pub integration_id: Option<String>,
@@ -60,6 +103,6 @@ pub struct CopilotConfig {
     pub editor_version: Option<String>,
     /// Sent as `Editor-Plugin-Version`.
     pub editor_plugin_version: Option<String>,
-    /// The version of Copilot's API to ask for.
+    /// The version of Copilot's API. Unset, `2026-08-01`.
     pub api_version: Option<String>,
 }
