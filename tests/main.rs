@@ -16,6 +16,7 @@ mod fetch;
 mod file_tools;
 mod front_ends;
 mod gates;
+mod guides;
 mod hooks;
 mod init_ci;
 mod input;
