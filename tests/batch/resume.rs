@@ -141,6 +141,22 @@ fn stored_digests_of_gates_still_match() {
 }
 
 #[test]
+fn results_from_another_prompt_or_model_stay_with_a_warning() {
+    let mut b = Bench::new();
+    let model = b.model([say("ok")]);
+    b.write("out.jsonl", include_str!("../samples/batch-results-1-task.jsonl"));
+    write_items(&b, ["a", "b"]);
+    for _ in 0..2 {
+        assert!(!batch(&b, &["--resume"]).exits(0).err.contains("warning"));
+    }
+    let warning = ["another prompt or model are kept: 2"];
+    assert_has(&batch(&b, &["--resume", "--model", "other"]).exits(0).err, &warning);
+    let reworded = ["batch", "items.jsonl", "-p", "Rate {{name}}", "-o", "out.jsonl", "--resume"];
+    assert_has(&b.rune_with_stdin(&reworded, "").exits(0).err, &warning);
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
 fn a_refused_key_or_a_spent_quota_halts_the_batch() {
     for refusal in [fail(401, json!("bad key")), fail(429, json!({"type": "insufficient_quota"}))] {
         let mut b = Bench::new();

@@ -196,7 +196,7 @@ impl Batch {
         }
         places.make_folders(&self.output)?;
         let results = if self.resume {
-            Results::resume(&self.output, &mut item_index, &gates, log)
+            Results::resume(&self.output, &mut item_index, &gates, &recipe.digest, log)
         } else {
             Results::create(&self.output)
         }?;

@@ -5,10 +5,14 @@ use serde_json::json;
 
 use super::Options;
 use super::clone::{Remote, Remotes};
+use super::id::hash;
+use super::row::digest_text;
 use super::template::{Fields, Template};
 use super::variables;
 
 pub(super) struct Recipe {
+    /// Of the prompt and the model.
+    pub(super) digest: String,
     prompt: Template,
     remotes: Option<Remotes>,
     verify: Option<String>,
@@ -31,8 +35,9 @@ impl Recipe {
             Some(url) => Some(Remotes::new(url, options.reference.as_deref(), config)?),
             None => None,
         };
+        let digest = digest(prompt, config);
         let prompt = Template::parse("the prompt", prompt);
-        Ok(Self { prompt, remotes, verify: config.verify.clone() })
+        Ok(Self { digest, prompt, remotes, verify: config.verify.clone() })
     }
 
     pub(super) fn names_field(&self, name: &str) -> bool {
@@ -58,6 +63,13 @@ impl Recipe {
         let context = self.prompt.fields().next().is_none().then(|| json!(fields).to_string());
         Ok(Work { prompt, context, own_words: self.prompt.own_words(), remote, variables })
     }
+}
+
+/// Stored results depend on this text. A prompt's line endings decide nothing.
+fn digest(prompt: &str, config: &Config) -> String {
+    let lines: Vec<&str> = prompt.trim().lines().collect();
+    let model = config.model.as_ref().map(|name| config.models.get(name).unwrap_or(name));
+    digest_text(hash(json!([lines, model]).to_string().as_bytes()))
 }
 
 impl Work {

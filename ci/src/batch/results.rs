@@ -44,12 +44,13 @@ impl Results {
         path: &Path,
         item_index: &mut ItemIndex,
         gates: &Gates,
+        task_digest: &str,
         log: &Log,
     ) -> Result<Self, Stop> {
         if !path.exists() {
             return Self::create(path);
         }
-        match keep_finished(path, item_index, gates, log) {
+        match keep_finished(path, item_index, gates, task_digest, log) {
             Ok(file) => Ok(Self { path: path.into(), file, is_resumed: true }),
             Err(error) => Err(Stop::Usage(format!("can't resume {}: {error}", path.display()))),
         }
@@ -114,6 +115,7 @@ fn keep_finished(
     path: &Path,
     item_index: &mut ItemIndex,
     gates: &Gates,
+    task_digest: &str,
     log: &Log,
 ) -> io::Result<File> {
     let replaced_path = replaced_path(path);
@@ -127,6 +129,7 @@ fn keep_finished(
     let mut strangers = HashSet::new();
     let mut replaced = 0;
     let mut doubted = 0;
+    let mut outdated = 0;
     for row in row::read(&old) {
         let (mut line, stored) = row?;
         line.bytes.push(b'\n');
@@ -144,6 +147,7 @@ fn keep_finished(
         if gates.accept(&stored) {
             entry.is_done = true;
             doubted += u64::from(gates.doubt(&stored));
+            outdated += u64::from(stored.is_of_another_task(task_digest));
             kept.write_all(&line.bytes)?;
         } else {
             replaced += 1;
@@ -165,6 +169,12 @@ fn keep_finished(
     }
     if doubted > 0 {
         log.warn(&format!("results from an older Rune are kept, though they don't say which gates they passed: {doubted}"));
+    }
+    if outdated > 0 {
+        log.warn(&format!(
+            "results from another prompt or model are kept: {outdated}; to do their items again, \
+             use a new output file"
+        ));
     }
     locked(new.persist(path)?)
 }

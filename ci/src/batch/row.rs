@@ -24,6 +24,7 @@ pub(super) struct Row {
     pub(super) patch_file: Option<String>,
     pub(super) item_digest: String,
     pub(super) gates_digest: String,
+    pub(super) task_digest: String,
 }
 
 pub(super) fn digest_text(digest: u64) -> String {
@@ -49,12 +50,19 @@ pub(super) struct Stored {
     item_digest: Option<String>,
     /// The first release wrote none.
     pub(super) gates_digest: Option<String>,
+    /// Of the prompt and the model. Older rows have none.
+    task_digest: Option<String>,
 }
 
 impl Stored {
     /// Whether the row was written for an item with this digest.
     pub(super) fn is_for(&self, digest: u64) -> bool {
         self.item_digest.as_ref().is_none_or(|own| *own == digest_text(digest))
+    }
+
+    /// Whether the row is known to come from another prompt or model.
+    pub(super) fn is_of_another_task(&self, digest: &str) -> bool {
+        self.task_digest.as_ref().is_some_and(|own| own != digest)
     }
 
     /// Whether the run came to an end of its own, good or bad. An error, a signal or the batch's

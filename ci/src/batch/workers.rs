@@ -183,7 +183,8 @@ impl Workers<'_> {
     fn row(&self, item: Queued, outcome: Outcome, patch_file: Option<String>) -> Row {
         let item_digest = digest_text(item.digest);
         let gates_digest = self.gates.digest.clone();
-        Row { id: item.id, outcome, patch_file, item_digest, gates_digest }
+        let task_digest = self.recipe.digest.clone();
+        Row { id: item.id, outcome, patch_file, item_digest, gates_digest, task_digest }
     }
 
     fn record(&self, row: &Row, state: &mut BatchState) -> Result<(), Stop> {
