@@ -1,5 +1,7 @@
 //! Databases from other versions, and a second server.
 
+use std::os::unix::fs::PermissionsExt;
+
 use rusqlite::Connection;
 
 use super::*;
@@ -45,6 +47,33 @@ fn the_originals_database_opens_whole() {
     opens_whole(&mut bench);
     let rows = "SELECT (SELECT count(*) FROM user_sessions) + (SELECT count(*) FROM oauth_tokens)";
     assert_eq!(db.query_row(rows, [], |row| row.get::<_, u32>(0)).unwrap(), 2);
+}
+
+#[test]
+fn an_old_database_is_backed_up_as_it_was_and_a_new_one_is_not() {
+    let layout = |db: &Connection| -> String {
+        let sql =
+            "SELECT (SELECT group_concat(sql) FROM (SELECT sql FROM sqlite_schema ORDER BY name))
+            || (SELECT group_concat(content) FROM messages)";
+        db.query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    for (version, sample) in
+        [(0, include_str!("../samples/chat-0.sql")), (1, include_str!("../samples/chat-1.sql"))]
+    {
+        let bench = Bench::new();
+        let db = database(&bench, sample);
+        let before = layout(&db);
+        drop(Site::start(&bench, ""));
+        drop(Site::start(&bench, ""));
+        let backup = bench.home.join(format!(".rune/chat.db.v{version}.bak"));
+        assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(layout(&Connection::open(backup).unwrap()), before);
+        assert_ne!(layout(&db), before);
+        assert!(!bench.exists(bench.home.join(".rune/chat.db.v2.bak")));
+    }
+    let bench = Bench::new();
+    drop(Site::start(&bench, ""));
+    assert!(!bench.exists(bench.home.join(".rune/chat.db.v0.bak")));
 }
 
 #[test]

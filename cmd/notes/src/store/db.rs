@@ -63,6 +63,7 @@ impl Db {
         // SQLite would make it readable to all. Its journal gets the same mode.
         File::options().append(true).create(true).mode(0o600).open(path)?;
         let mut connection = Connection::open(path)?;
+        schema::back_up_if_old(&connection, path)?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         schema::migrate(&mut connection)?;
         Ok(Self(Mutex::new(connection)))

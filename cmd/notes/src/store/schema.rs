@@ -1,12 +1,32 @@
 //! The database's layout. Version 0 is an empty file, or the original Rune's.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use rusqlite::{Connection, params};
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 
 /// Each leads to the next version. Only ever add to this list.
 const MIGRATIONS: &[fn(&Connection) -> rusqlite::Result<()>] = &[first, second];
+
+/// Copies a database that is about to be migrated to `chat.db.vN.bak`, since there is no way back.
+pub(super) fn back_up_if_old(connection: &Connection, path: &Path) -> Result<()> {
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let has_tables: bool =
+        connection.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))?;
+    if !has_tables || version as usize >= MIGRATIONS.len() {
+        return Ok(());
+    }
+    // Only its owner can read it, and it gets its name only once it is whole.
+    let copy = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    connection.execute("VACUUM INTO CAST(? AS TEXT)", [copy.path().as_os_str().as_bytes()])?;
+    copy.as_file().sync_all()?;
+    copy.persist(path.with_added_extension(format!("v{version}.bak"))).map_err(|end| end.error)?;
+    Ok(())
+}
 
 pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction()?;
