@@ -211,3 +211,14 @@ fn a_key_that_is_passed_over_need_not_be_yaml() {
     assert_eq!(run.json()["denials"][0]["tool"], "list_dir");
     b.rune(&["--json", "--skills", "mistyped"]).exits(2);
 }
+
+#[test]
+fn allowed_tools_gets_a_warning_only_in_a_skill_that_is_used_and_has_no_list_of_runes() {
+    let mut b = Bench::new();
+    skill(&b, "skills", "foreign", "allowed-tools: Bash(git: *), `x`");
+    skill(&b, "skills", "both", "allowed-tools: Read\ntools_allow: [read_file]");
+    let _model = b.model([say("ok")]);
+    let said = |prompt| warnings(&b.rune(&["--json", "-p", prompt]).exits(0));
+    assert_has(&said("+foreign"), &["`allowed-tools` in the skill foreign", "`tools_allow`"]);
+    assert_eq!(said("+both"), "[]");
+}

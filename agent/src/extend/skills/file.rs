@@ -24,6 +24,9 @@ pub(super) struct Frontmatter {
     pub(super) tools_deny: Option<Vec<String>>,
     #[serde(rename = "disable-model-invocation", alias = "disable_model_invocation")]
     pub(super) only_by_name: bool,
+    /// Whether it has other agents' `allowed-tools`, whose value need not be YAML.
+    #[serde(skip)]
+    pub(super) has_allowed_tools: bool,
 }
 
 pub(super) fn parse(text: &str) -> Result<(Frontmatter, &str), String> {
@@ -44,12 +47,14 @@ pub(super) fn parse(text: &str) -> Result<(Frontmatter, &str), String> {
     yaml.extend(text[start..end - fence.len()].split_inclusive('\n').map(as_block_if_prose));
     // The whole goes first, since a key of Rune's may refer to an anchor under another.
     let values = parse_yaml(&yaml).or_else(|_| parse_yaml(&without_other_keys(&yaml)))?;
-    let frontmatter = match values {
+    let mut frontmatter = match values {
         Value::Null => Frontmatter::default(),
         values => {
             lenient::parse(&values).map_err(|problem| format!("in its frontmatter, {problem}"))?
         }
     };
+    frontmatter.has_allowed_tools =
+        yaml.lines().any(|line| line.replace('_', "-").starts_with("allowed-tools:"));
     Ok((frontmatter, text[end..].trim()))
 }
 

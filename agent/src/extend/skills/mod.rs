@@ -39,6 +39,7 @@ pub struct Skill {
     pub body: String,
     pub(crate) narrowing: Narrowing,
     only_by_name: bool,
+    has_allowed_tools: bool,
 }
 
 impl Skill {
@@ -63,6 +64,7 @@ impl Skill {
             folder: folder.into(),
             body: body.into(),
             only_by_name: frontmatter.only_by_name,
+            has_allowed_tools: frontmatter.has_allowed_tools,
         })
     }
 

@@ -39,6 +39,13 @@ impl Tool for LoadSkill {
 impl ToolContext {
     /// Holds the rest of this turn to the skill's tools.
     pub(crate) fn use_skill(&self, skill: &Skill) {
+        if skill.has_allowed_tools && skill.narrowing.allow.is_none() {
+            self.events.warn(format!(
+                "`allowed-tools` in the skill {} neither adds nor removes a tool; to keep only \
+                 some, list them in `tools_allow`",
+                skill.name
+            ));
+        }
         self.filter.narrow(skill.narrowing.clone());
         self.events.emit(Event::Skill {
             name: skill.name.clone(),
