@@ -138,6 +138,20 @@ fn nothing_outside_the_grants_is_read_or_written() {
 }
 
 #[test]
+fn the_advice_for_a_new_file_lets_it_be_written() {
+    for path in ["new.txt", "new/folder/file.txt"] {
+        let mut b = Bench::new();
+        let write = || [call("write_file", json!({"path": path, "content": "x"})), say("ok")];
+        let _model = b.model(write());
+        let denied = b.rune(&["--json"]).exits(0).json();
+        let advice: Vec<&str> = denied["denials"][0]["fix"].as_str().unwrap().split(' ').collect();
+        let _model = b.model(write());
+        b.rune(&advice).exits(0);
+        assert_eq!(b.read(path), "x");
+    }
+}
+
+#[test]
 fn a_listing_is_sorted_and_marks_kinds() {
     let mut b = Bench::new();
     b.write("b/inner", "");
