@@ -72,6 +72,29 @@ fn fail_if_fails_on_any_true_result_and_on_an_error() {
 }
 
 #[test]
+fn a_condition_on_a_field_that_the_schema_lacks_gets_a_warning() {
+    let mut b = Bench::new();
+    let _model = b.model([say(r#"{"verdict": "pass"}"#)]);
+    let composed = format!(r#"{{"properties": {{"note": {{}}}}, "allOf": [{SCHEMA}]}}"#);
+    for (schema, expression, is_warned) in [
+        (SCHEMA, r#".verdcit == "fail""#, true),
+        (SCHEMA, "(.verdcit|length) > 9", true),
+        (SCHEMA, r#".verdict=="fail""#, false),
+        (SCHEMA, ". == 1", false),
+        ("{}", ".verdcit", false),
+        (&composed, r#".verdict == "fail""#, false),
+    ] {
+        let run = b.rune(&["--json", "--output-schema", schema, "--fail-if", expression]).exits(0);
+        let warnings = run.json()["warnings"].to_string();
+        if is_warned {
+            assert_has(&warnings, &["`.verdcit`", "the nearest field is `verdict`"]);
+        } else {
+            assert_eq!(warnings, "[]", "{expression}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_schema_or_expression_calls_no_model() {
     let mut b = Bench::new();
     let model = b.model([say("{}")]);

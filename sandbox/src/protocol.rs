@@ -2,7 +2,7 @@
 //! alongside.
 //!
 //! Rune sends a [`Setup`] and gets [`Ready`]. Then, for each command, it sends a [`Job`] and gets
-//! [`Update`]s until the last. Meanwhile it may send [`TERMINATE`] or [`STOP`]. When Rune's end
+//! [`Update`]s until the last. Meanwhile it may send [`STOP`]. When Rune's end
 //! closes, for whatever reason, the warden ends the command and itself.
 
 use std::ffi::OsString;
@@ -22,10 +22,8 @@ use crate::shared::Role;
 use crate::symptoms::Suspicion;
 use crate::{Denial, End, Limits, Program, sys};
 
-/// A bare byte, which has the warden send `SIGTERM` to the command's processes. It may cross the
-/// outcome, so that warden takes no further job.
-pub(crate) const TERMINATE: u8 = 0;
-/// The same, and what is left of them after a moment is killed.
+/// A bare byte, which has the warden send `SIGTERM` to the command's processes, and kill what is
+/// left of them after a moment. It may cross the outcome, so that warden takes no further job.
 pub(crate) const STOP: u8 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -140,6 +140,27 @@ fn a_sandboxed_server_is_held_to_the_policy() {
 }
 
 #[test]
+fn a_server_that_would_run_the_workspaces_code_unconfined_gets_a_warning() {
+    for (command, args, more, is_warned) in [
+        ("npx", "['-y', 'server']", "", true),
+        ("uv", "['run', 'server']", "", true),
+        ("python3.12", "['-u', '-m', 'server']", "", true),
+        ("python3", "['-I', '-m', 'server']", "", false),
+        ("python3", "['/opt/server.py', '-m']", "", false),
+        ("npx", "['server']", "cwd = '.'", false),
+        ("npx", "['server']", "sandbox = true", false),
+        ("npx", "['server']", "enabled = false", false),
+    ] {
+        let mut b = Bench::new();
+        // No program is there, so nothing is fetched.
+        b.config(&format!("[mcp_servers.s]\ncommand = '/absent/{command}'\nargs = {args}\n{more}"));
+        let _model = b.model([say("ok")]);
+        let said = warnings(&b.rune(&["--json"]).exits(0).json());
+        assert_eq!(said.contains("the workspace's code"), is_warned, "{command} {args}: {said}");
+    }
+}
+
+#[test]
 fn servers_start_side_by_side() {
     let meet = |own: &str, other: &str| {
         server(

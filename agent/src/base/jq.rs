@@ -56,6 +56,13 @@ impl Jq {
         true
     }
 
+    /// The field that it starts with, if that is written plainly: `a` in `.a.b == 1`.
+    pub(crate) fn leading_field(&self) -> Option<&str> {
+        let path = self.0.trim_start_matches(|c: char| c.is_whitespace() || "([".contains(c));
+        let mut words = path.strip_prefix('.')?.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.next().filter(|name| !name.is_empty())
+    }
+
     /// Every result of the expression.
     pub async fn results(&self, input: &Value) -> Result<Vec<Value>, String> {
         let results = if HAS_HELPER.load(Relaxed) {

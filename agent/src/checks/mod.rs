@@ -7,8 +7,9 @@ use serde_json::Value;
 
 pub(crate) use schema::Schema;
 
+use crate::base::lenient;
 use crate::config::{Config, ConfigError};
-use crate::report::event::Event;
+use crate::report::event::{Event, Events};
 use crate::report::outcome::Stop;
 use crate::tool::{Bound, ToolContext};
 
@@ -19,13 +20,26 @@ pub type AnswerReview = Box<dyn Fn(&Value) -> Option<String> + Send + Sync>;
 
 /// Read before the first model call, so that a mistake costs nothing and the model can't edit the
 /// schema.
-pub(crate) fn load_schema(config: &Config) -> Result<Option<Schema>, ConfigError> {
+pub(crate) fn load_schema(config: &Config, events: &Events) -> Result<Option<Schema>, ConfigError> {
     if config.fail_if.is_some() && config.output_schema.is_none() {
         return Err(ConfigError(
             "`fail_if` tests a structured answer, so it needs `output_schema`".into(),
         ));
     }
-    config.output_schema.as_deref().map(|setting| Schema::load(setting, config)).transpose()
+    let Some(setting) = &config.output_schema else { return Ok(None) };
+    let schema = Schema::load(setting, config)?;
+    let fields = schema.fields();
+    // Only a warning: the prompt may ask for a field that the schema leaves open.
+    if let Some(field) = config.fail_if.as_ref().and_then(|gate| gate.leading_field())
+        && !fields.contains(&field)
+        && let Some(nearest) = lenient::nearest(field, fields)
+    {
+        events.warn(format!(
+            "`fail_if` reads `.{field}`, which is not in the output schema, so the gate may never \
+             fail; the nearest field is `{nearest}`"
+        ));
+    }
+    Ok(Some(schema))
 }
 
 /// The answer that a run ends on.

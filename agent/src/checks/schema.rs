@@ -11,6 +11,9 @@ use crate::config::{Config, ConfigError, read_text};
 /// The schema's own address, against which a `$ref` is resolved.
 const ADDRESS: &str = "rune:///output_schema";
 const MAX_PROBLEM_BYTES: usize = 4000;
+/// The keywords by which a schema can have fields besides its `properties`.
+const ADDING_FIELDS: [&str; 7] =
+    ["$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties"];
 
 pub(crate) struct Schema {
     pub(crate) document: Value,
@@ -44,6 +47,17 @@ impl Schema {
         compiler.add_resource(ADDRESS, document.clone()).map_err(unusable)?;
         let root = compiler.compile(ADDRESS, &mut compiled).map_err(unusable)?;
         Ok(Self { document, compiled, root })
+    }
+
+    /// The names of an answer's fields. It is empty unless the schema lists them all at its top.
+    pub(super) fn fields(&self) -> Vec<&str> {
+        let Some(properties) = self.document["properties"].as_object() else { return Vec::new() };
+        let has_more = ADDING_FIELDS.iter().any(|keyword| self.document.get(keyword).is_some());
+        if has_more || self.document["additionalProperties"].is_object() {
+            return Vec::new();
+        }
+        let required = self.document["required"].as_array().into_iter().flatten();
+        properties.keys().map(String::as_str).chain(required.filter_map(Value::as_str)).collect()
     }
 
     /// The JSON in `answer`, as text and parsed; or what is wrong with it.

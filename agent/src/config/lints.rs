@@ -29,6 +29,9 @@ impl Config {
             let lifted = "the mode is unrestricted, which lifts `policy.http`";
             lints.push(format!("{lifted}: commands can send any request, and read its tokens"));
         }
+        if self.policy.mode != Mode::Unrestricted {
+            lints.extend(self.exposed_servers());
+        }
         if self.origins.wording == Wording::Flags {
             lints.extend(self.swallowed_tasks());
         }
@@ -47,6 +50,20 @@ impl Config {
             ))
         };
         listed.iter().filter(|tool| !self.verify_needs(tool)).filter_map(warning).collect()
+    }
+
+    /// A `cwd` shows that the author has chosen whose code the server may load.
+    fn exposed_servers(&self) -> Vec<String> {
+        let mut lints = Vec::new();
+        for (name, server) in self.enabled_mcp_servers() {
+            if !server.sandbox && server.cwd.is_none() && server.loads_local_code() {
+                lints.push(format!(
+                    "the MCP server `{name}` can load the workspace's code, and runs outside the \
+                     sandbox; set its `cwd` to another folder, or to \".\" if you trust that code"
+                ));
+            }
+        }
+        lints
     }
 
     /// `rune -M "Fix the test"` takes the task for the flag's optional path.

@@ -39,6 +39,21 @@ enum Kind {
 }
 
 impl McpConfig {
+    /// Whether its command is one of the usual launchers that prefer the code in their folder.
+    pub(super) fn loads_local_code(&self) -> bool {
+        let Some(command) = &self.command else { return false };
+        let options = self.args.iter().take_while(|arg| arg.starts_with('-'));
+        let has = |option: &str| options.clone().any(|arg| arg == option);
+        match command.rsplit('/').next().unwrap_or_default() {
+            "npx" | "bunx" => true,
+            "uv" => {
+                let is_elsewhere = self.args.iter().any(|arg| arg.starts_with("--directory"));
+                self.args.iter().any(|arg| arg == "run") && !is_elsewhere
+            }
+            name => name.starts_with("python") && has("-m") && !has("-I") && !has("-P"),
+        }
+    }
+
     fn check(&self) -> Result<(), String> {
         let has_process_keys = !self.args.is_empty() || !self.env.is_empty() || self.cwd.is_some();
         if self.timeout_secs.is_some_and(|seconds| !(1..=MAX_TIMEOUT_SECS).contains(&seconds)) {

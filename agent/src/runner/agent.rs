@@ -85,7 +85,7 @@ impl Agent {
         let places = Places::find(&mut config, &events);
         let mut dispatcher = frontend.dispatcher(config, events)?;
         let ToolContext { config, events, .. } = &dispatcher.ctx;
-        let schema = checks::load_schema(config)?;
+        let schema = checks::load_schema(config, events)?;
         let (model, budget) = match frontend.shared.clone() {
             Some(shared) => (shared.model_for(config)?, Some(shared.budget)),
             None => (Arc::new(Model::new(config, events.secrets(), &frontend.connections)?), None),
@@ -262,6 +262,7 @@ impl Agent {
             let answered = run.until_answered().await;
             // No job may change what the hooks and the gates are about to judge.
             self.dispatcher.ctx.end_jobs().await;
+            self.dispatcher.servers.record_denials();
             self.dispatcher.ctx.sandbox.check_intact()?;
             let reply = match answered {
                 Ok(reply) => reply,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Sandbox;
 use crate::capture::Capture;
 use crate::paths::{Kept, resolve};
-use crate::protocol::{Job, STOP, TERMINATE};
+use crate::protocol::{Job, STOP};
 use crate::{Command, End, Error, Finished, News, Progress, Streams, symptoms};
 
 /// How long a warden has to stop its command, before it is ended itself.
@@ -19,22 +19,8 @@ impl Sandbox {
     ///
     /// Dropping the future kills them too, and still restores the protected files.
     pub async fn run(&self, command: Command) -> Result<Finished, Error> {
-        self.run_until(command, std::future::pending()).await
-    }
-
-    /// Like [`Self::run`], but the command's processes get `SIGTERM` once `terminate` is ready. It
-    /// then waits for all of them, so the caller must bound the wait.
-    pub async fn run_until(
-        &self,
-        command: Command,
-        terminate: impl Future<Output = ()>,
-    ) -> Result<Finished, Error> {
         let progress = Progress::default();
-        let order = async {
-            terminate.await;
-            TERMINATE
-        };
-        let end = self.execute(command, &progress, order).await?;
+        let end = self.execute(command, &progress, std::future::pending()).await?;
         let News { stdout, stderr, denials } = self.take_news(&progress);
         Ok(Finished { end, stdout, stderr, denials })
     }

@@ -113,6 +113,12 @@ impl Connection {
         }
     }
 
+    pub(super) fn record_denials(&self) {
+        if let Some(process) = &self.process {
+            process.record_denials();
+        }
+    }
+
     pub(super) async fn close(&self) {
         match &self.process {
             Some(process) => process.stop(EXIT_WAIT).await,

@@ -92,6 +92,13 @@ impl Servers {
         Ok(self.0.iter().flat_map(|server| server.tools.clone()).collect())
     }
 
+    /// Puts on the run's record what the sandboxed ones have been refused so far.
+    pub(crate) fn record_denials(&self) {
+        for connection in self.0.iter().flat_map(|server| &server.connection) {
+            connection.record_denials();
+        }
+    }
+
     /// Gives each a moment to end in its own way.
     pub(crate) async fn close(&self) {
         let connections = self.0.iter().flat_map(|server| &server.connection);

@@ -4,10 +4,10 @@ use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rune_sandbox::{Command, Program};
+use rune_sandbox::{Command, Program, Progress, Sandbox};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::lines::Lines;
@@ -16,6 +16,7 @@ use crate::base::template;
 use crate::base::text;
 use crate::config::mcp::McpConfig;
 use crate::extend::programs::Pipes;
+use crate::report::event::Events;
 use crate::tool::ToolContext;
 
 /// All that a server outside the sandbox gets of Rune's environment.
@@ -30,11 +31,27 @@ struct Status {
     end: Option<String>,
 }
 
+/// The server as its sandbox follows it.
+struct Followed {
+    sandbox: Arc<Sandbox>,
+    progress: Progress,
+    origin: String,
+    events: Events,
+}
+
+impl Followed {
+    fn record_denials(&self) {
+        for denial in self.sandbox.take_news(&self.progress).denials {
+            self.events.deny(&self.origin, &denial);
+        }
+    }
+}
+
 /// Dropping it kills the server and all that it started.
 pub(super) struct Process {
     pub(super) lines: Lines,
     status: watch::Receiver<Status>,
-    terminate: Arc<Notify>,
+    followed: Arc<Followed>,
     secrets: Secrets,
     _tasks: JoinSet<()>,
 }
@@ -59,35 +76,41 @@ impl Process {
         let command = Command { cwd, env, streams, ..Command::new(program) };
 
         let (tell, status) = watch::channel(Status::default());
-        let events = ctx.events.clone();
-        let origin = format!("mcp_servers.{name}");
+        let followed = Arc::new(Followed {
+            sandbox,
+            progress: Progress::default(),
+            origin: format!("mcp_servers.{name}"),
+            events: ctx.events.clone(),
+        });
+        let running = followed.clone();
         let mut tasks = JoinSet::new();
-        let terminate = Arc::new(Notify::new());
-        let signal = terminate.clone();
         tasks.spawn(async move {
-            let run = sandbox.run_until(command, signal.notified());
-            let end = match tokio::join!(run, keep_tail(stderr, &tell, events.secrets().margin())).0
-            {
-                Ok(finished) => {
-                    for denial in &finished.denials {
-                        events.deny(&origin, denial);
-                    }
-                    finished.end.describe(sandbox.policy().limits, 0)
-                }
+            let Followed { sandbox, progress, events, .. } = &*running;
+            let run = sandbox.run_followed(command, progress);
+            let (end, ()) = tokio::join!(run, keep_tail(stderr, &tell, events.secrets().margin()));
+            running.record_denials();
+            let end = match end {
+                Ok(end) => end.describe(sandbox.policy().limits, 0),
                 Err(error) => error.to_string(),
             };
             tell.send_modify(|status| status.end = Some(end));
         });
         let lines = Lines::new(name.into(), stdin, stdout, ctx.events.clone(), &mut tasks);
-        Ok(Self { lines, status, terminate, secrets: ctx.secrets().clone(), _tasks: tasks })
+        Ok(Self { lines, status, followed, secrets: ctx.secrets().clone(), _tasks: tasks })
     }
 
     /// Closes its input, then sends `SIGTERM`, and gives it `grace` to exit after each.
     pub(super) async fn stop(&self, grace: Duration) {
         self.lines.hang_up();
         self.wait(grace).await;
-        self.terminate.notify_one();
+        self.followed.progress.stop();
         self.wait(grace).await;
+        self.record_denials();
+    }
+
+    /// Puts on the run's record what it has been refused since the last look.
+    pub(super) fn record_denials(&self) {
+        self.followed.record_denials();
     }
 
     pub(super) async fn wait(&self, most: Duration) {
