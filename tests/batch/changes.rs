@@ -142,3 +142,24 @@ fn a_worktree_made_from_an_earlier_one_holds_nothing_of_that_items_work() {
         assert_eq!(b.tmp.read_dir().unwrap().count(), 0);
     });
 }
+
+#[test]
+fn nothing_is_taken_from_where_an_earlier_item_moved_it() {
+    let mut b = Bench::new();
+    let _model = b.model_with(|request| match request.said_by("tool").pop() {
+        None => sh(&prompt_of(request)),
+        Some(seen) => say(&seen),
+    });
+    let cache = b.home.join("cache");
+    std::fs::create_dir(&cache).unwrap();
+    let cache = text(&cache);
+    let lines = [format!("mv src {cache} && ln -s {cache}/src src"), "cat src/in/file".into()];
+    let items = lines.map(|line| format!("{}\n", json!({"name": line})));
+    b.write("items.jsonl", items.concat());
+    b.commit(&[("src/in/file", "as committed")]);
+    // Between mounts, `mv` would copy.
+    b.host = Host::Container;
+    batch(&b, &["-M", ".", "-M", cache, "--allow-command", "*", "--jobs", "1"]).exits(0);
+    assert!(rows(&b)[1]["answer"].as_str().unwrap().contains("as committed"));
+    assert_eq!(b.read(format!("{cache}/src/in/file")), "as committed");
+}

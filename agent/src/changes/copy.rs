@@ -92,6 +92,18 @@ impl Replica {
         }
     }
 
+    /// Whether stamps tell of all that a run has done to it. An unconfined run can evade them.
+    pub(super) fn can_be_checked(&self) -> bool {
+        !self.sandbox.policy().unrestricted
+            && open_folder(&self.top).ok().and_then(Stamp::of_folder).is_some()
+    }
+
+    /// A run may have moved a folder to where others can write, and left a link to it.
+    fn holds_folder(&self, path: &OsStr) -> bool {
+        let place = self.top.join(path);
+        place.canonicalize().is_ok_and(|real| real == place)
+    }
+
     fn whole_folders<'a>(&self, tree: &'a Tree) -> Result<HashSet<&'a OsStr>> {
         let folders: Vec<_> = tree.folders.iter().collect();
         let spoilt = parallel::each(&folders, |(path, folder)| {
@@ -111,11 +123,12 @@ impl Replica {
     /// Whether neither the original folder nor its copy has changed, apart from the folders in it.
     fn is_untouched(&self, path: &OsStr, original: &Folder) -> bool {
         let Some(copied) = self.folders.get(path) else { return false };
-        let Some(opened) = open_folder(&self.top.join(path)) else { return false };
+        let Ok(opened) = open_folder(&self.top.join(path)) else { return false };
         let is_as_made = |(file, copy): (&File, &CopiedFile)| {
             copy.is_of(file) && Stamp::within(&opened, file.name()) == copy.copy
         };
         Stamp::of(&opened) == copied.stamp
+            && self.holds_folder(path)
             && copied.folders == original.folders
             && copied.files.len() == original.files.len()
             && original.files.iter().zip(&copied.files).all(is_as_made)
@@ -168,10 +181,11 @@ impl<'a> Copier<'a> {
     fn bring_files(&self, folder: &OsStr, files: &[File]) -> Result<Vec<CopiedFile>> {
         let mut copies = Vec::with_capacity(files.len());
         let open = self.sandbox.file_opener(folder.as_ref());
+        let earlier = self.earlier.filter(|earlier| earlier.holds_folder(folder));
         for file in files {
             self.cancel.check()?;
             let target = self.top.join(&file.path);
-            let mut copy = self.earlier.and_then(|earlier| earlier.hand_over(file, &target));
+            let mut copy = earlier.and_then(|earlier| earlier.hand_over(file, &target));
             if copy.is_none() {
                 let made = match file.stamp.mode {
                     FileMode::Link => self.copy_link(file.path.as_ref(), &target),

@@ -9,10 +9,20 @@ use git2::FileMode;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::libc::{S_IFDIR, S_IFLNK, S_IFMT, S_IFREG};
 use nix::sys::stat::{FileStat, fstat, fstatat};
+use nix::sys::statfs::{self, FsType, fstatfs};
 use nix::time::{ClockId, clock_gettime};
 
 /// The longest that a kernel's file clock stands still.
 pub(super) const TICK: Duration = Duration::from_millis(10);
+
+/// These give a new stamp for every change to a file or to a folder's entries. Shares and mounted
+/// buckets may not. On tmpfs, a write through mapped memory can leave a file's old stamp.
+const STAMP_EVERY_CHANGE: [FsType; 4] = [
+    statfs::BTRFS_SUPER_MAGIC,
+    statfs::EXT4_SUPER_MAGIC,
+    statfs::OVERLAYFS_SUPER_MAGIC,
+    FsType(0x5846_5342), // XFS
+];
 
 /// Seconds and nanoseconds.
 pub(super) type Time = (i64, i64);
@@ -42,6 +52,12 @@ impl Stamp {
 
     pub(super) fn of(file: impl AsFd) -> Option<Self> {
         Self::from_status(&fstat(file).ok()?)
+    }
+
+    /// The stamp of an open folder, if its file system can be relied on to change it.
+    pub(super) fn of_folder(folder: impl AsFd) -> Option<Self> {
+        let kind = fstatfs(&folder).ok()?.filesystem_type();
+        if STAMP_EVERY_CHANGE.contains(&kind) { Self::of(folder) } else { None }
     }
 
     fn from_status(found: &FileStat) -> Option<Self> {

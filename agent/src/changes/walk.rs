@@ -13,6 +13,7 @@ use std::time::SystemTime;
 
 use git2::FileMode;
 use nix::dir::Dir;
+use nix::errno::Errno::{EACCES, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM};
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 
@@ -21,7 +22,7 @@ use super::stamp::Stamp;
 use super::store::Content;
 use super::tracked::Tracked;
 use super::tree::{File, Folder, Tree, split};
-use super::{Cancel, Result, parallel, refuse};
+use super::{Cancel, Error, Result, parallel, refuse};
 
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
@@ -153,20 +154,25 @@ impl<'a> Walk<'a> {
         folders.iter().map(pending).collect()
     }
 
-    /// `None` for a folder that can't be read. Git, too, goes on past it.
+    /// `None` for a folder that is gone or may not be read. Git, too, goes on past it.
     fn open(&self, folder: &OsStr) -> Result<Option<OwnedFd>> {
         self.cancel.check()?;
         let real = self.root.join(folder);
         if KERNEL_FOLDERS.iter().any(|name| real == Path::new(name)) {
             return Ok(None);
         }
-        Ok(open_folder(&real))
+        match open_folder(&real) {
+            Ok(opened) => Ok(Some(opened)),
+            Err(ENOENT | ENOTDIR | ELOOP | EACCES | EPERM | ENAMETOOLONG) => Ok(None),
+            // Else all its files would count as deleted.
+            Err(errno) => Err(Error::Io(errno.into()).at(&real)),
+        }
     }
 
     /// What `before` listed or ignored stays so, whatever the rules say now.
     fn read(&self, opened: OwnedFd, pending: &Pending, before: &Folder) -> Result<Folder> {
         // An entry that is made while this reads might leave a young folder's stamp as it is.
-        let stamp = Stamp::of(&opened).filter(|stamp| stamp.is_settled(self.started));
+        let stamp = Stamp::of_folder(&opened).filter(|stamp| stamp.is_settled(self.started));
         let mut folder = Folder { stamp, ..Folder::default() };
         let mut opened = Dir::from_fd(opened).map_err(std::io::Error::from)?;
         let paths = self.entries_of(&mut opened, &pending.path)?;
@@ -223,9 +229,9 @@ fn check_size(entries: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn open_folder(real: &Path) -> Option<OwnedFd> {
+pub(super) fn open_folder(real: &Path) -> nix::Result<OwnedFd> {
     let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-    open(real, flags, Mode::empty()).ok()
+    open(real, flags, Mode::empty())
 }
 
 /// The text of a small regular file. Anything else, a link included, counts as empty.

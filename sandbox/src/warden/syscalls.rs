@@ -103,8 +103,8 @@ pub(super) const SIGNALLING: [i64; 5] =
 pub(super) const NEWER_ATTRIBUTE_CALLS: [i64; 3] = [463, 466, 469];
 
 /// Requests to `ioctl` that change or copy a file through a descriptor that is open for reading,
-/// unseen by Landlock.
-pub(super) const FILE_REQUESTS: [u32; 13] = [
+/// unseen by Landlock. The last two swap the contents of files and leave their times.
+pub(super) const FILE_REQUESTS: [u32; 15] = [
     0x4008_6602, // FS_IOC_SETFLAGS
     0x401c_5820, // FS_IOC_FSSETXATTR
     0x4008_7602, // FS_IOC_SETVERSION
@@ -118,4 +118,6 @@ pub(super) const FILE_REQUESTS: [u32; 13] = [
     0x5000_940f, // BTRFS_IOC_SNAP_DESTROY
     0x5000_943f, // BTRFS_IOC_SNAP_DESTROY_V2
     0x4008_941a, // BTRFS_IOC_SUBVOL_SETFLAGS
+    0xc028_660f, // EXT4_IOC_MOVE_EXT
+    0xc0c0_586d, // XFS_IOC_SWAPEXT
 ];

@@ -30,7 +30,7 @@ const SYS_FCHMODAT2: i64 = 452;
 const MAX_VALUE_BYTES: u64 = 64 << 10;
 
 /// How a call's first arguments name its file.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Naming {
     Path,
     /// A path whose last link is not followed.
@@ -94,8 +94,7 @@ impl Supervisor {
         let changed = find(&caller, call, naming, change).and_then(|(file, rest)| {
             self.calls.confirm(call)?;
             let found = file.metadata().map_err(errno)?;
-            if change == Change::Owner && naming == Naming::Descriptor && keeps_owner(&found, rest)
-            {
+            if succeeds_without_effect(&found, naming, change, rest) {
                 return Ok(());
             }
             self.judge_change(&file, &found, change)?;
@@ -117,10 +116,6 @@ impl Supervisor {
             && self.rules.shares_memory()
             && found.is_file()
             && is_at(&real, found);
-        // Scripts touch /dev/null.
-        if is_times && kind.is_char_device() {
-            return Ok(());
-        }
         if is_nameless || is_shared {
             // These lie in no writable path, so root may not open up those of another user.
             let is_foreign = geteuid().is_root() && found.uid() != 0;
@@ -145,11 +140,18 @@ impl Supervisor {
     }
 }
 
-/// Whether a `chown` would change nothing, as when root unpacks its own files. A real one also clears
-/// the set-ID bits.
-fn keeps_owner(found: &Metadata, args: &[u64]) -> bool {
-    (args[0] as u32, args[1] as u32) == (found.uid(), found.gid())
-        && found.mode() & (S_ISUID | S_ISGID) == 0
+/// Such a call needs no verdict.
+fn succeeds_without_effect(found: &Metadata, naming: Naming, change: Change, args: &[u64]) -> bool {
+    match (change, naming) {
+        // Scripts touch /dev/null.
+        (Change::Times(_), _) => found.file_type().is_char_device(),
+        // Root gives each file that it unpacks to itself. A real call would clear the set-ID bits.
+        (Change::Owner, Naming::Descriptor) => {
+            (args[0] as u32, args[1] as u32) == (found.uid(), found.gid())
+                && found.mode() & (S_ISUID | S_ISGID) == 0
+        }
+        _ => false,
+    }
 }
 
 /// A link in /proc can lead into another container, where the path means something else.
