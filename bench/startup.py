@@ -1,12 +1,10 @@
 #!/usr/bin/env python3
-"""Rewrites cmd/rune/startup.txt, the functions that every run uses. `build.rs` says what the list is for.
+"""Links an optimised `rune` so that the functions which a run uses lie side by side. `cmd/rune/build.rs` says why.
 
-It has three groups: what one answer needs, what tools, git, TLS and other providers add, and the generic functions
-again without their hashes, for a build whose hashes differ. A new version, lock file or compiler changes them.
+GCC starts this in place of its linker. It links once, watches a few scripted runs of the result under valgrind, and
+links again in the order that it saw. If the runs fail, the linker's own order stays.
 
-Usage: bench/startup.py RUNE...    (needs git, openssl, valgrind, and root or user namespaces)
-
-Each RUNE must be an optimised build with its symbols: cargo rustc --release --bin rune -- -C strip=none
+Usage: bench/startup.py LINKER ARGUMENT...
 """
 
 import os
@@ -14,44 +12,47 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from contest import isolation, stage
+from contest import stage
 from scripted import Call, model
 
-LIST = Path(__file__).parent.parent / "cmd/rune/startup.txt"
 OWN_PATH = b"/proc/self/exe"
-# With none named, the URL decides.
-PROVIDERS = ("", "openai", "openai-responses", "anthropic", "gemini")
-CALLS = (Call("1", "read_file", {"path": "policy.toml"}), Call("2", "execute_cmd", {"cmd": "echo 1 && ls"}))
+MOST_SECONDS = 300
+CALLS = (
+    Call("1", "read_file", {"path": "policy.toml"}),
+    Call("2", "execute_cmd", {"cmd": "echo 1 && ls"}),
+    Call("3", "write_file", {"path": "new.txt", "content": "new"}),
+)
 CONFIG = """model = "scripted"
 [policy]
 allowed_commands = ["echo", "ls"]
 allowed_domains = ["example.com"]
-allow_missing = ["filesystem"]  # valgrind hides Landlock
+allow_missing = ["filesystem", "network", "syscalls"]  # valgrind hides Landlock
 """
 # What valgrind doesn't see: the warden's side, and what depends on timing.
 UNSEEN = {
     "_ZN*rune_sandbox6warden*", "_ZN*rune_sandbox3sys*", "_ZN*rune_sandbox..protocol*", "_ZN*landlock*",
     "_ZN*seccompiler*", "_ZN3nix*", "_R*_3std3sys4sync*", "_ZN*tokio..io..util..chain*", "_ZN*13poll_shutdown*",
 }
-# What differs from one build to the next, in each of Rust's two ways to mangle a name.
-HASHES = re.compile(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]+_|\.\d+$")
-# Without its hash, a generic function's name matches its unused instances too.
-MAX_UNUSED_BYTES = 3000
 
 
-def pattern(name: str) -> str:
-    return HASHES.sub("*", name)
+class Run(NamedTuple):
+    # With none named, the URL decides.
+    provider: str = ""
+    has_tools: bool = True
+    is_secure: bool = False
 
 
-def sizes(rune: str) -> dict[str, int]:
-    command = ["nm", "--defined-only", "--size-sort", rune]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return {name: int(size, 16) for size, _, name in map(str.split, listing.splitlines())}
+# Each group's functions lie together, the most common first.
+GROUPS = (
+    [Run(has_tools=False)],
+    [Run()],
+    [Run(provider, is_secure=True) for provider in ("openai", "openai-responses", "anthropic", "gemini")],
+)
 
 
 @contextmanager
@@ -67,44 +68,45 @@ def naming_itself(rune: str) -> Iterator[str]:
         os.remove(copy)
 
 
-def called(rune: str, provider: str, calls: tuple[Call, ...]) -> Iterator[str]:
-    """The functions that one run in a checkout enters. With no calls it has the default policy, and no TLS."""
-    replies: Iterator[str | Call] = iter(calls)
-    with tempfile.TemporaryDirectory() as home:
-        folder, tls = stage.checkout(Path(home), 1), stage.tls(Path(home))
-        (folder / "policy.toml").write_text(CONFIG)
-        valgrind = ["valgrind", "-q", "--tool=callgrind", "--demangle=no", "--show-below-main=yes"]
-        command = [*valgrind, f"--callgrind-out-file={home}/profile", rune, "--json"]
-        command += ["-M", "--config", "policy.toml"] if calls else []
-        env = {"PATH": os.environ["PATH"], "HOME": home, "RUNE_PROVIDER": provider, "RUNE_API_KEY": "dummy-key"}
-        with model(lambda _: next(replies, "ok"), tls.server if calls else None) as origin:
-            env |= tls.client_env | {"RUNE_BASE_URL": f"{origin}/v1"}
-            run = subprocess.run(command, input=b"go", cwd=folder, env=env, capture_output=True)
-        if run.returncode != 0:
-            sys.exit(run.stderr.decode())
-        yield from re.findall(r"^c?fn=\(\d+\) ([^'\n]+)", Path(home, "profile").read_text(), re.MULTILINE)
+def called(rune: str, run: Run, home: Path) -> set[str]:
+    """The functions that one run in a checkout enters."""
+    replies: Iterator[str | Call] = iter(CALLS if run.has_tools else ())
+    folder, tls = stage.checkout(home, 1), stage.tls(home)
+    (folder / "policy.toml").write_text(CONFIG)
+    (folder / "new.txt").unlink(missing_ok=True)
+    valgrind = ["valgrind", "-q", "--tool=callgrind", "--demangle=no", "--show-below-main=yes"]
+    command = [*valgrind, f"--callgrind-out-file={home}/profile", rune, "--json"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "RUNE_PROVIDER": run.provider, "RUNE_API_KEY": "dummy-key"}
+    if run.has_tools:
+        command += ["-M", "--config", "policy.toml", "--patch", f"{home}/patch"]
+    with model(lambda _: next(replies, "ok"), tls.server if run.is_secure else None) as origin:
+        env |= tls.client_env | {"RUNE_BASE_URL": f"{origin}/v1"}
+        subprocess.run(command, input=b"go", cwd=folder, env=env, capture_output=True, check=True, timeout=MOST_SECONDS)
+    return set(re.findall(r"^c?fn=\(\d+\) ([\w.$]+)(?:'\d+)?$", (home / "profile").read_text(), re.MULTILINE))
+
+
+def linker_script(rune: str, home: Path) -> str:
+    """The linker keeps the order of the groups, and puts a function in the first that names it."""
+    with naming_itself(rune) as copy:
+        groups = [set().union(*(called(copy, run, home) for run in runs)) for runs in GROUPS]
+    groups[1] |= UNSEEN
+    lists = [" ".join(f".text.{name} .text.unlikely.{name}" for name in sorted(group)) for group in groups]
+    return "SECTIONS { .text.common : { " + " ".join(f"*({names})" for names in lists) + " } } INSERT BEFORE .text;\n"
 
 
 def main() -> None:
-    if len(sys.argv) < 2:
+    link = sys.argv[1:]
+    if "-o" not in link:
         sys.exit(__doc__)
-    isolation.leave_network()
-    answer, tools, diluted = set(), set(), set()
-    for rune in sys.argv[1:]:
-        size = sizes(rune)
-        with naming_itself(rune) as copy:
-            first = set(called(copy, PROVIDERS[0], ()))
-            used = first.union(*(called(copy, provider, CALLS) for provider in PROVIDERS))
-        unused: Counter[str] = Counter()
-        for name in size.keys() - used:
-            unused[pattern(name)] += size[name]
-        exact = {name for name in used & size.keys() if unused[pattern(name)] > MAX_UNUSED_BYTES}
-        entries = {name: name if name in exact else pattern(name) for name in used & size.keys()}
-        answer |= {entries[name] for name in first & size.keys()}
-        tools |= set(entries.values())
-        diluted |= set(map(pattern, exact))
-    groups = (answer - diluted, (tools - answer - diluted) | UNSEEN, diluted)
-    LIST.write_text("\n".join("".join(f"{name}\n" for name in sorted(group)) for group in groups))
+    with tempfile.TemporaryDirectory() as home:
+        script = Path(home, "order.ld")
+        try:
+            subprocess.run([word for word in link if word not in ("-s", "--strip-all")], check=True)
+            script.write_text(linker_script(link[link.index("-o") + 1], Path(home)))
+            link.append(f"-T{script}")
+        except (OSError, subprocess.SubprocessError) as error:
+            print(f"the functions stay in the linker's order: {error}", file=sys.stderr)
+        sys.exit(subprocess.run(link).returncode)
 
 
 if __name__ == "__main__":

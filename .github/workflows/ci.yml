@@ -55,7 +55,9 @@ jobs:
       - name: Build in the Dockerfile's build image, and so against the image's C library
         run: |
           docker run --rm --volume "$PWD:/src" --workdir /src --env "SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)" \
-            "$(sed -n 's/^ARG BUILD_IMAGE=//p' Dockerfile)" scripts/release --tag "$GITHUB_REF_NAME"
+            "$(sed -n 's/^ARG BUILD_IMAGE=//p' Dockerfile)" sh -ec '
+              apt-get update -q && apt-get install -qy --no-install-recommends git openssl python3 valgrind
+              scripts/release --tag "$0"' "$GITHUB_REF_NAME"
 
       - name: Run the demo from each archive
         run: |

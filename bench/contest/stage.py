@@ -1,11 +1,11 @@
 """What all contestants work on: checkouts, and a certificate for HTTPS."""
 
+import os
 import ssl
+import subprocess
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
-
-from .process import Launch, run
 
 SYSTEM_ROOTS = [Path("/etc/ssl/certs/ca-certificates.crt"), Path("/etc/pki/tls/certs/ca-bundle.crt")]
 GIT = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0"
@@ -18,6 +18,11 @@ class Tls(NamedTuple):
     client_env: dict[str, str]
 
 
+def shell(line: str, folder: Path) -> None:
+    """With none of the caller's settings."""
+    subprocess.run(["sh", "-c", line], cwd=folder, env={"PATH": os.environ["PATH"]}, capture_output=True, check=True)
+
+
 @cache
 def checkout(top: Path, files: int) -> Path:
     folder = top / f"checkout-{files}"
@@ -25,7 +30,7 @@ def checkout(top: Path, files: int) -> Path:
         path = folder / f"d{number // 100}/f{number}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"file {number}\n")
-    run(Launch(["sh", "-c", COMMIT_ALL]), top / "setup", folder)
+    shell(COMMIT_ALL, folder)
     return folder
 
 
@@ -36,7 +41,7 @@ def tls(top: Path) -> Tls:
     authority = f"{new} -subj /CN=Bench -keyout ca.key -out ca.pem"
     extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
     leaf = f"{new} -subj /CN=Model -CA ca.pem -CAkey ca.key {extensions} -keyout model.key -out model.pem"
-    run(Launch(["sh", "-c", f"{authority} && {leaf}"]), top / "setup", top)
+    shell(f"{authority} && {leaf}", top)
     if not (system := next((path for path in SYSTEM_ROOTS if path.exists()), None)):
         raise OSError("this system has no CA bundle; install ca-certificates")
     (top / "roots.pem").write_bytes(system.read_bytes() + (top / "ca.pem").read_bytes())

@@ -143,7 +143,7 @@ def large_file_memory(top: Path, rune: Rune, size: int) -> float:
     folder, patch = top / "large", top / "out.patch"
     folder.mkdir()
     lines = f"seq -f %0{LINE_BYTES - 1}.0f {size // LINE_BYTES} > text"
-    run(Launch(["sh", "-c", f"{lines} && {stage.COMMIT_ALL}"]), top / "setup", folder)
+    stage.shell(f"{lines} && {stage.COMMIT_ALL}", folder)
     replies = iter([rune.call("1", "sed -i -e '1s/.*/new/' -e '$s/.*/new/' text")])
     with model(lambda _: next(replies, ANSWER)) as origin:
         launch = rune.command(origin, "-M", "--allow-command", "sed", "--patch", str(patch))
