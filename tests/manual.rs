@@ -80,11 +80,12 @@ fn a_heading_gets_the_anchor_that_github_gives_it() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
     for page in pages() {
         for (file, anchor) in links(&page) {
-            if !file.exists() {
+            let has_anchor = || anchors(&fs::read_to_string(&file).unwrap()).contains(&anchor);
+            if !file.exists() || !(anchor.is_empty() || has_anchor()) {
                 broken.push(format!("{} links to {}#{anchor}", page.display(), file.display()));
             }
         }
