@@ -27,6 +27,7 @@ fn each_installers_layout_is_granted() {
             "hostedtoolcache/node/22.1.0/x64/bin/node",
             "hostedtoolcache/node/22.1.0/x64/include/node.h",
         ),
+        ("node", "npm/lib/node_modules/pnpm/bin/pnpm", "npm/lib/node_modules/pnpm/dist/pnpm.cjs"),
         ("python", ".pyenv/shims/python3", ".pyenv/versions/3.12.1/lib/os.py"),
         (
             "python",

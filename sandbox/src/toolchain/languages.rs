@@ -68,6 +68,10 @@ pub(super) fn rust(grants: &mut Grants) {
 pub(super) fn node(grants: &mut Grants) {
     for root in grants.programs(&["node", "npm", "pnpm", "yarn"], path_in("NVM_BIN")) {
         grants.settings(&root.join("etc/npmrc"));
+        // A package manager that npm installed under a prefix of its own.
+        if root.parent().is_some_and(|folder| folder.ends_with("node_modules")) {
+            grants.read_parts(&root, &["dist", "node_modules", "package.json"]);
+        }
     }
     grants.expect("node", "node");
     grants.settings(Path::new("/etc/npmrc"));
