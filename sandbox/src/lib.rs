@@ -1,6 +1,6 @@
 //! Policy and confinement for untrusted commands. This crate knows nothing of models.
 //!
-//! `docs/concepts/sandbox.md` has the threat model and a map of the modules.
+//! `docs/concepts/sandbox.md` has the threat model, and `docs/architecture.md` a map of the modules.
 
 #[cfg(not(all(
     target_os = "linux",
