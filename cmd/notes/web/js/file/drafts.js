@@ -146,7 +146,10 @@ function takeOver(key) {
 function recover() {
   // Only a secure page has locks.
   const locks = isSecureContext ? navigator.locks : null;
-  locks?.request(`tab:${TAB}`, () => new Promise(() => {}));
+  // A browser may keep a page that was left, for its Back button. That page must let go, and start afresh.
+  const left = new Promise((resolve) => addEventListener("pagehide", resolve));
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+  locks?.request(`tab:${TAB}`, () => left);
   for (const key of keysStarting(backupPrefix())) {
     const [tab] = key.slice(backupPrefix().length).split("-");
     if (locks) locks.request(`tab:${tab}`, () => takeOver(key));
@@ -159,6 +162,7 @@ function catchUp() {
 }
 
 export function startDrafts() {
+  addEventListener("pagehide", backUp);
   recover();
   watch(findNotebook);
   on("auth_result", catchUp);
@@ -170,7 +174,6 @@ export function startDrafts() {
   });
   // No event tells of a change that another program makes on disk.
   addEventListener("focus", catchUp);
-  addEventListener("pagehide", backUp);
   document.addEventListener("visibilitychange", () => drafts.forEach((_, draft) => draft.save()));
   addEventListener("beforeunload", (event) => {
     if (backUp() && isSignedOut()) return;
