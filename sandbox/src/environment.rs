@@ -1,13 +1,14 @@
 //! The variables that commands see.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::Policy;
 use crate::paths::{Level, resolve, resolve_with_links};
 use crate::plan::Plan;
+use crate::{Hint, Policy, Wording};
 
 /// Stands for the scratch folder in the value of one of the plan's extra variables.
 pub(crate) const SCRATCH: &str = "{scratch}";
@@ -92,6 +93,33 @@ fn search_path(policy: &Policy, plan: &Plan) -> OsString {
     // An empty PATH would mean the current folder.
     let path = env::join_paths(folders).unwrap_or_default();
     if path.is_empty() { "/nonexistent".into() } else { path }
+}
+
+/// A warning for each allowed program that only a closed folder on Rune's own `PATH` holds, as
+/// `~/.cargo/bin` does.
+pub(crate) fn closed_programs(policy: &Policy, plan: &Plan, wording: Wording) -> Vec<String> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let open = LazyCell::new(|| search_path(policy, plan));
+    let find = |path: &OsString, name: &str| {
+        env::split_paths(path).find(|folder| folder.is_absolute() && folder.join(name).is_file())
+    };
+    let names = policy.commands.iter().filter_map(|entry| entry.split_whitespace().next());
+    let mut warnings = Vec::new();
+    for name in names.filter(|name| !name.contains('/')).collect::<BTreeSet<_>>() {
+        if let Some(folder) = find(&inherited, name)
+            && plan.rules.level(&resolve(&folder)) == Level::Closed
+            && find(&open, name).is_none()
+        {
+            warnings.push(format!(
+                "commands can't run {name}, since {} is closed to them; for a language's tools {}, \
+                 and for others {}",
+                folder.display(),
+                Hint::new("policy.toolchains", "toolchain").with("NAME").as_advice(wording),
+                Hint::READ.with(folder.display()).as_advice(wording),
+            ));
+        }
+    }
+    warnings
 }
 
 /// Rune's `LD_LIBRARY_PATH`, for a warden. That starts unconfined, so it must load nothing that a

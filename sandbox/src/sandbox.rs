@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use url::Url;
 
+use crate::environment::closed_programs;
 use crate::net::Egress;
 use crate::paths::{Files, Scratch, closed_include};
 use crate::plan::Plan;
@@ -128,6 +129,7 @@ impl Sandbox {
             && let Some(host) = self.pool.host()
         {
             warnings.extend(host.warnings(&self.policy, &self.plan));
+            warnings.extend(closed_programs(&self.policy, &self.plan, self.wording));
             warnings.extend(closed_include(&self.plan.workspace, &self.plan.rules));
             warnings.extend(
                 abi_ceiling().map(|abi| format!("{ABI_CEILING} holds Landlock to ABI {abi}")),

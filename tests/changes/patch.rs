@@ -215,3 +215,16 @@ fn a_patch_of_large_texts_applies_and_holds_only_the_changes() {
         assert!(b.read(&patch).contains(&format!("\nindex {}\n", ids.join(".."))));
     }
 }
+
+#[test]
+fn a_patch_that_holds_caches_gets_a_warning() {
+    let mut b = Bench::new();
+    b.commit(&[("a", "1\n")]);
+    let line = "mkdir -p src/__pycache__ target build && \
+        touch src/__pycache__/a.pyc target/CACHEDIR.TAG build/source.c";
+    let patch = b.home.join("out.patch");
+    let result = run_line(&mut b, line, &["--patch", text(&patch)]).exits(0).json();
+    let warning =
+        "caches or packages went into the patch; list them in .gitignore: src/__pycache__, target";
+    assert_eq!(result["warnings"], json!([warning]));
+}

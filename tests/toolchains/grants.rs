@@ -54,6 +54,24 @@ fn each_installers_layout_is_granted() {
 }
 
 #[test]
+fn an_allowed_program_in_a_closed_folder_gets_a_warning_with_the_flag_that_opens_it() {
+    let mut b = Bench::new();
+    install(&b, ".cargo/bin/cargo-demo", ".cargo/bin/text");
+    let folder = b.home.join(".cargo/bin");
+    put_first_on_path(&mut b, &folder);
+    let run = |more: &[&str]| {
+        b.rune(
+            &[&["sandbox", "--allow-command", "cargo-demo"], more, &["--", "cargo-demo"]].concat(),
+        )
+    };
+    let warning = run(&[]).exits(127).err;
+    assert!(warning.contains("--toolchain NAME"), "{warning}");
+    assert!(warning.contains(&format!("--mount-ro {}", text(&folder))), "{warning}");
+    let opened = run(&["--mount-ro", text(&folder)]).exits(0);
+    assert_eq!((opened.out.as_str(), opened.err.as_str()), ("works\n", ""));
+}
+
+#[test]
 fn a_virtual_environment_brings_its_base_but_a_planted_link_brings_nothing() {
     on(HOSTS, |b| {
         install(b, "uv/cpython/bin/python3.12", "uv/cpython/lib/os.py");

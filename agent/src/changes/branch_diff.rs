@@ -22,7 +22,7 @@ const MAX_BLOB_BYTES: usize = 32 << 20;
 const MAX_DIFF_BYTES: usize = 64 << 20;
 const MAX_MESSAGES: usize = 100;
 const DEEPEN: &str = ". This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0` on \
-                      GitHub Actions, or without `depth` on Concourse";
+                      GitHub Actions, `GIT_DEPTH: \"0\"` on GitLab, or no `depth` on Concourse";
 
 /// The diff from the merge base to HEAD, within the workspace.
 #[non_exhaustive]

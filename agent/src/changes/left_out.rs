@@ -37,6 +37,22 @@ fn is_build_product(path: &Path) -> bool {
     })
 }
 
+/// The folders of caches and packages that the run made, and that git doesn't ignore. Names such as
+/// `build` don't count, since projects keep source under them too.
+pub(super) fn new_caches(changes: &Changes) -> BTreeSet<PathBuf> {
+    const NAMES: [&str; 4] = ["__pycache__", ".gradle", ".venv", "node_modules"];
+    let mut folders = BTreeSet::new();
+    for change in changes.list.iter().filter(|change| change.is_new()) {
+        let is_cache = |path: &&Path| NAMES.iter().any(|name| path.ends_with(name));
+        if let Some(outermost) = change.path.ancestors().filter(is_cache).last() {
+            folders.insert(outermost.into());
+        } else if change.path.ends_with("CACHEDIR.TAG") {
+            folders.extend(change.path.parent().map(Into::into));
+        }
+    }
+    folders
+}
+
 /// The ignored files that were written while the model's tools ran, less build products. What
 /// `pre_commands` made is older, and what the last `verify` made is newer.
 pub(super) fn ignored_files(changes: &Changes, tool_times: Range<SystemTime>) -> BTreeSet<PathBuf> {

@@ -43,6 +43,11 @@ impl Delivery<'_> {
         };
         let doubt = if is_verified { ", though `verify` may have needed them" } else { "" };
         self.warn_of_secrets(name);
+        if let Some(folders) = self.list(left_out::new_caches(self.changes)) {
+            self.events.warn(format!(
+                "caches or packages went into {name}; list them in .gitignore: {folders}"
+            ));
+        }
         if let Some(files) = self.list(self.ignored_files(is_verified)) {
             self.events.warn(format!(
                 "the run wrote files that git ignores, and they are left out of {name}{doubt}: {files}"
