@@ -140,6 +140,27 @@ fn a_sandboxed_server_is_held_to_the_policy() {
 }
 
 #[test]
+fn a_sandboxed_servers_denial_fails_the_gate_and_is_recorded_once() {
+    on([Host::Native, Host::Container], |b| {
+        b.config(&server("s", "", "sandbox = true\nrequired = true"));
+        let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = service.local_addr().unwrap();
+        let port = address.port();
+        let connect = format!("__import__('socket').socket().connect_ex(('127.0.0.1', {port}))");
+        for (python, code, denials) in [("1", 0, 0), (&connect, 4, 1)] {
+            let _model = b.model([run(python), say("ok")]);
+            let result = b.rune(&["--json", "--fail-on-denial"]).exits(code).json();
+            let recorded = result["denials"].as_array().unwrap();
+            assert_eq!(recorded.len(), denials, "{result}");
+            for denial in recorded {
+                assert_eq!(denial["tool"], "mcp_servers.s");
+                assert_eq!(denial["target"], address.to_string());
+            }
+        }
+    });
+}
+
+#[test]
 fn a_server_that_would_run_the_workspaces_code_unconfined_gets_a_warning() {
     for (command, args, more, is_warned) in [
         ("npx", "['-y', 'server']", "", true),

@@ -177,6 +177,11 @@ async fn other_objection(output: Option<&Value>, ctx: &ToolContext) -> Option<St
     {
         return Some(objection);
     }
+    denial_objection(ctx)
+}
+
+/// Why `fail_on_denial` fails the run, if it does.
+pub(crate) fn denial_objection(ctx: &ToolContext) -> Option<String> {
     if !ctx.config.fail_on_denial {
         return None;
     }

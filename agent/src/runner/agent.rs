@@ -226,9 +226,17 @@ impl Agent {
             }
             self.work(&mut meter, judge).await
         });
-        let end =
+        let mut end =
             interrupt.guard(work).await.unwrap_or_else(|signal| Err(Stop::Interrupted(signal)));
         ctx.end_jobs().await;
+        if self.has_one_turn
+            && ctx.config.fail_on_denial
+            && let Ok(Answer { objection: objection @ None, .. }) = &mut end
+        {
+            // Only once a server has ended are all its denials known.
+            self.dispatcher.servers.close().await;
+            *objection = checks::denial_objection(&ctx);
+        }
         let saved = self.save(&meter).await;
         self.history.close_open_calls();
         self.hand_over_history();
