@@ -35,7 +35,7 @@ use watchdog::Watchdog;
 use crate::denial::Denials;
 use crate::error::During;
 use crate::protocol::{
-    Abilities, Confinement, Failure, Incoming, Job, Outcome, Outgoing, Ready, STOP, Setup, Update,
+    Abilities, Confinement, Failure, Incoming, Job, Outcome, Outgoing, Ready, Setup, Update,
 };
 use crate::shared::{Role, Shared};
 use crate::{End, sys};
@@ -177,12 +177,10 @@ impl Warden {
                 Err(errno) => return Err(errno.into()),
             }
             if events[0].any() != Some(false) {
-                let mut order = [0];
-                rune.read_exact(&mut order)?;
-                if order == [STOP] {
-                    deadline = deadline.into_iter().chain([Instant::now() + STOP_GRACE]).min();
-                    end_at_deadline = End::Signalled(libc::SIGKILL);
-                }
+                // The only order is to stop.
+                rune.read_exact(&mut [0])?;
+                deadline = deadline.into_iter().chain([Instant::now() + STOP_GRACE]).min();
+                end_at_deadline = End::Signalled(libc::SIGKILL);
                 is_terminating = true;
                 tree::terminate_all();
             }
