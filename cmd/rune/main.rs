@@ -34,6 +34,7 @@ mod trace;
 mod usage_hints;
 
 use std::io;
+use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -71,39 +72,57 @@ fn serve(cli: Cli) -> anyhow::Result<u8> {
         .enable_all()
         .build()
         .context("can't start")?;
-    let status = runtime.block_on(Box::pin(dispatch(cli)));
+    let status = runtime.block_on(dispatch(cli));
     runtime.shutdown_timeout(SHUTDOWN_WAIT);
     status
 }
 
 async fn dispatch(cli: Cli) -> anyhow::Result<u8> {
-    Ok(match cli.command {
+    let Some(command) = cli.command else {
         #[cfg(feature = "repl")]
-        None if cli.run.is_chat() => run::chat(cli.run).await,
-        None => run::main(cli.run, &interrupt_on_signals()?).await,
-        Some(Command::Review(args)) => review::main(*args, &interrupt_on_signals()?).await,
-        Some(Command::Publish(command)) => publish::main(*command, &interrupt_on_signals()?).await,
-        Some(Command::Batch(args)) => batch::main(*args).await?,
-        Some(Command::Action) => action::main(&interrupt_on_signals()?).await?,
-        Some(Command::Demo(args)) => demo::main(*args, &interrupt_on_signals()?).await,
-        Some(Command::Sandbox(args)) => sandbox::main(*args, &interrupt_on_signals()?).await,
-        Some(Command::Resource(step)) => resource::main(step).await?,
-        Some(Command::Trace(args)) => trace::main(&args),
+        if cli.run.is_chat() {
+            return Ok(on_heap(|| run::chat(cli.run)).await);
+        }
+        let interrupt = interrupt_on_signals()?;
+        return Ok(on_heap(|| run::main(cli.run, &interrupt)).await);
+    };
+    on_heap(|| subcommand(command)).await
+}
+
+/// A front end's future is large. Inline, each would add its size to the stack that every run
+/// touches, and to its start-up time.
+#[inline(never)]
+fn on_heap<'a, F: Future + 'a>(
+    make: impl FnOnce() -> F,
+) -> Pin<Box<dyn Future<Output = F::Output> + 'a>> {
+    Box::pin(make())
+}
+
+async fn subcommand(command: Command) -> anyhow::Result<u8> {
+    Ok(match command {
+        Command::Review(args) => review::main(*args, &interrupt_on_signals()?).await,
+        Command::Publish(command) => publish::main(*command, &interrupt_on_signals()?).await,
+        Command::Batch(args) => batch::main(*args).await?,
+        Command::Action => action::main(&interrupt_on_signals()?).await?,
+        Command::Demo(args) => demo::main(*args, &interrupt_on_signals()?).await,
+        Command::Sandbox(args) => sandbox::main(*args, &interrupt_on_signals()?).await,
+        Command::Resource(step) => resource::main(step).await?,
+        Command::Trace(args) => trace::main(&args),
         #[cfg(feature = "notes")]
-        Some(Command::Notes(args)) => notes::main(args, interrupt_on_signals).await?,
+        Command::Notes(args) => notes::main(args, interrupt_on_signals).await?,
         #[cfg(feature = "bridge")]
-        Some(Command::Mcp(command)) => attend(mcp::main(command)).await?,
+        Command::Mcp(command) => attend(mcp::main(command)).await?,
         #[cfg(feature = "bridge")]
-        Some(Command::Space(args)) => space::main(*args, interrupt_on_signals).await?,
-        Some(Command::Completions(args)) => completions::main(&args)?,
+        Command::Space(args) => space::main(*args, interrupt_on_signals).await?,
+        Command::Completions(args) => completions::main(&args)?,
         #[cfg(feature = "man")]
-        Some(Command::Man(args)) => man::main(&args)?,
+        Command::Man(args) => man::main(&args)?,
         #[cfg(feature = "repl")]
-        Some(Command::Chats(command)) => attend(chats::main(command)).await?,
-        Some(Command::Doctor(args)) => doctor::main(*args).await?,
-        Some(Command::Models(args)) => attend(models::main(args)).await?,
-        Some(Command::Init(args)) => attend(init::main(*args)).await?,
-        Some(Command::Login(args)) => attend(login::main(args)).await?,
+        Command::Chats(command) => attend(chats::main(command)).await?,
+        Command::Doctor(args) => doctor::main(*args).await?,
+        Command::Models(args) => attend(models::main(args)).await?,
+        Command::Init(args) => attend(init::main(*args)).await?,
+        Command::Login(args) => attend(login::main(args)).await?,
     })
 }
 

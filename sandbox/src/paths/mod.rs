@@ -45,19 +45,26 @@ fn follow(mut real: PathBuf, path: &Path) -> (PathBuf, Vec<PathBuf>) {
     let backwards = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let mut links = Vec::new();
     let mut pending = backwards(path);
+    // Nothing below an absent folder is a link.
+    let mut is_absent = false;
     while let Some(name) = pending.pop() {
         if name == "/" {
             real = name.into();
         } else if name == ".." {
             real.pop();
+            is_absent = false;
         } else if name != "." {
             real.push(name);
-            if links.len() < MAX_LINKS
-                && let Ok(target) = fs::read_link(&real)
-            {
-                links.push(real.clone());
-                real.pop();
-                pending.extend(backwards(&target));
+            if is_absent || links.len() == MAX_LINKS {
+                continue;
+            }
+            match fs::read_link(&real) {
+                Ok(target) => {
+                    links.push(real.clone());
+                    real.pop();
+                    pending.extend(backwards(&target));
+                }
+                Err(error) => is_absent = error.kind() == io::ErrorKind::NotFound,
             }
         }
     }
