@@ -202,6 +202,21 @@ fn a_project_that_is_missing_or_unclear_gets_advice_and_no_file() {
 }
 
 #[test]
+fn a_monorepos_package_gets_its_manager_and_an_image_that_rune_runs_in() {
+    let b = Bench::new();
+    b.commit(&[("package.json", "{}"), ("pnpm-lock.yaml", ""), ("packages/a/.nvmrc", "16.20.2")]);
+    b.write("packages/a/package.json", PACKAGE);
+    let mut command = b.command(&["init", "--ci", "gitlab"]);
+    assert!(command.current_dir(b.work.join("packages/a")).output().unwrap().status.success());
+    assert_has(&b.read(".gitlab-ci.yml"), &["pnpm install", "node:16-bookworm"]);
+
+    b.write("Cargo.toml", "");
+    b.write("package.json", r#"{"packageManager": "bun@1.2.0"}"#);
+    assert_has(&init(&b, &["github"]).exits(2).err, &["Bun", "--toolchain"]);
+    init(&b, &["github", "--toolchain", "rust"]).exits(0);
+}
+
+#[test]
 fn a_users_file_is_never_overwritten() {
     let b = Bench::new();
     b.write("go.mod", "");

@@ -34,6 +34,16 @@ impl Folder {
         self.top.join(self.path_of(name)).is_file()
     }
 
+    /// The nearest folder, up to the top, that has a `package.json` and one of these files. Else
+    /// this one.
+    pub(super) fn nearest_with(&self, names: &[&str]) -> Self {
+        let at = |place: &str| Self { top: self.top.clone(), place: place.into() };
+        let mut above = Path::new(&self.place).ancestors().filter_map(Path::to_str).map(at);
+        let fits =
+            |folder: &Self| folder.has("package.json") && names.iter().any(|it| folder.has(it));
+        above.find(fits).unwrap_or_else(|| at(&self.place))
+    }
+
     /// Empty if there is no such file.
     pub(super) fn read(&self, name: &str) -> Result<String, Stop> {
         if !self.has(name) {

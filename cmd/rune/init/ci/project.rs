@@ -9,6 +9,8 @@ use super::folder::{Folder, version};
 
 /// The usual names for a Python project's list of what its tests need.
 const TEST_EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
+/// A monorepo has one of these above its packages. npm finds its own way up.
+const MONOREPO_LOCKS: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 const REQUIREMENTS: [&str; 6] = [
     "requirements.txt",
     "requirements-dev.txt",
@@ -93,12 +95,20 @@ pub(super) fn find(
         let Some(marker) = language.markers().iter().find(|name| folder.has(name)) else {
             continue;
         };
-        let mut project = match language {
-            Language::Rust => rust(),
-            Language::Node => node(folder)?,
-            Language::Python => python(folder)?,
-            Language::Go => go(folder),
-            Language::Java => java(folder)?,
+        let project = match language {
+            Language::Rust => Ok(rust()),
+            Language::Node => node(folder),
+            Language::Python => python(folder),
+            Language::Go => Ok(go(folder)),
+            Language::Java => java(folder),
+        };
+        let is_here = |kind: &&Language| kind.markers().iter().any(|name| folder.has(name));
+        let mut project = match project {
+            Err(stop) if languages.iter().filter(is_here).count() > 1 => {
+                let advice = "For another language's project here, pass --toolchain NAME";
+                return Err(Stop::Usage(format!("{stop}. {advice}")));
+            }
+            project => project?,
         };
         project.toolchain = language.name();
         project.marker = marker;
@@ -156,16 +166,17 @@ fn go(folder: &Folder) -> Project {
 }
 
 fn node(folder: &Folder) -> Result<Project, Stop> {
-    let package: Value = serde_json::from_str(&folder.read("package.json")?)
-        .map_err(|error| Stop::Usage(format!("package.json is not valid JSON: {error}")))?;
-    let (manager, install) = node_packages(folder, &package)?;
+    let package = node_manifest(folder)?;
+    let monorepo = folder.nearest_with(&MONOREPO_LOCKS);
+    let stands_alone = folder.has("package-lock.json");
+    let (manager, install) = node_packages(if stands_alone { folder } else { &monorepo })?;
     let script = package["scripts"]["test"].as_str().unwrap_or_default();
     // `npm init` writes a script that only says this.
     let has_tests = !script.is_empty() && !script.contains("no test specified");
     let version = folder.version_in(&[".nvmrc", ".node-version"])?;
     let inputs = vec![("node-version", version.as_deref().unwrap_or("lts/*").into())];
     Ok(Project {
-        image: ("node", version.unwrap_or_else(|| "lts".into())),
+        image: ("node", image_tag(version.as_deref().unwrap_or("lts"), 1)),
         actions: vec![Action { uses: "actions/setup-node@v4", inputs }],
         install,
         test: if has_tests { format!("{manager} test") } else { String::new() },
@@ -174,9 +185,22 @@ fn node(folder: &Folder) -> Result<Project, Stop> {
     })
 }
 
+fn node_manifest(folder: &Folder) -> Result<Value, Stop> {
+    serde_json::from_str(&folder.read("package.json")?)
+        .map_err(|error| Stop::Usage(format!("package.json is not valid JSON: {error}")))
+}
+
+/// The image of an old release may have a C library that is too old for Rune. So this names only
+/// the first `parts` of the version, and the Debian release.
+fn image_tag(version: &str, parts: usize) -> String {
+    let series: Vec<_> = version.split('.').take(parts).collect();
+    format!("{}-bookworm", series.join("."))
+}
+
 /// The package manager, and the lines that install it and the packages. Corepack would keep the
 /// manager in the home folder, where the sandbox can't see it.
-fn node_packages(folder: &Folder, package: &Value) -> Result<(&'static str, Vec<String>), Stop> {
+fn node_packages(folder: &Folder) -> Result<(&'static str, Vec<String>), Stop> {
+    let package = node_manifest(folder)?;
     let named = package["packageManager"].as_str().unwrap_or_default();
     let (name, pinned) = named.split_once('@').unwrap_or((named, ""));
     let pinned = pinned.split('+').next().and_then(version);
@@ -220,7 +244,7 @@ fn python(folder: &Folder) -> Result<Project, Stop> {
     let version = folder.version_in(&[".python-version"])?.unwrap_or_else(|| "3".into());
     let inputs = vec![("python-version", version.clone())];
     Ok(Project {
-        image: ("python", version),
+        image: ("python", image_tag(&version, 2)),
         actions: vec![Action { uses: "actions/setup-python@v6", inputs }],
         install,
         // -B keeps bytecode out of the patch.
