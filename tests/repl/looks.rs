@@ -70,6 +70,17 @@ fn the_settings_style_the_chat_and_the_bar() {
 }
 
 #[test]
+fn an_editors_file_sets_the_bar_too() {
+    let mut b = Bench::new();
+    let _model = b.model([say("ok")]);
+    let settings =
+        "extensions: {rune-agent: {config: {status_bar: {layout: 'mine {{ .Status }}'}}}}";
+    let file = b.write(b.home.join("config.yaml"), settings);
+    let t = Terminal::open(&b, &["--config", text(&file)]);
+    assert!(t.enter("go").ends_with("ok").bar().starts_with("mine"));
+}
+
+#[test]
 fn the_bar_and_the_colours_can_be_switched_off() {
     let mut b = Bench::new();
     let _model = b.model([say("`code`")]);

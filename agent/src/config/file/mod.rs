@@ -13,14 +13,13 @@ use crate::base::read_limited;
 
 const MAX_BYTES: u64 = 1 << 20;
 /// These, and the keys that end in `_attr`, style an editor's chat tab.
-const EDITOR_KEYS: [&str; 7] = [
+const EDITOR_KEYS: [&str; 6] = [
     "completion_radar_color",
     "editor_modal_start_insert",
     "input_background_color",
     "input_box_frame_charset",
     "pinned_user_msg_max_lines",
     "review_context_lines",
-    "status_bar",
 ];
 
 pub(super) fn read(path: &Path) -> Result<Layer, ConfigError> {
