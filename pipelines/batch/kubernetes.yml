@@ -35,7 +35,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: rune
-          image: registry.example.com/rune:0.1.0
+          image: registry.example.com/rune:0.2.0
           workingDir: /data
           command:
             - bash

@@ -19,7 +19,7 @@ jobs:
         with:
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 
@@ -50,7 +50,7 @@ jobs:
         with:
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 

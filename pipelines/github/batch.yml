@@ -18,7 +18,7 @@ jobs:
         with:
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 
@@ -47,7 +47,7 @@ jobs:
         with:
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 

@@ -23,7 +23,7 @@ jobs:
           ref: ${{ github.event.issue.pull_request && format('refs/pull/{0}/head', github.event.issue.number) || '' }}
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           api-key: ${{ secrets.RUNE_API_KEY }}
           model: ${{ vars.RUNE_MODEL }}

@@ -28,7 +28,7 @@ jobs:
 
       - id: rune
         if: failure() && steps.test.outcome == 'failure'
-        uses: your-org/rune@v0.1.0
+        uses: your-org/rune@v0.2.0
         with:
           api-key: ${{ secrets.RUNE_API_KEY }}
           model: ${{ vars.RUNE_MODEL }}
@@ -57,7 +57,7 @@ jobs:
       contents: write
       pull-requests: write
     steps:
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 

@@ -27,7 +27,7 @@ jobs:
           persist-credentials: false
 
       - id: rune
-        uses: your-org/rune@v0.1.0
+        uses: your-org/rune@v0.2.0
         with:
           api-key: ${{ secrets.RUNE_API_KEY }}
           model: ${{ vars.RUNE_MODEL }}
@@ -53,7 +53,7 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           install-only: true
 

@@ -25,7 +25,7 @@ jobs:
           # The model can read the checkout, so no token may lie in it.
           persist-credentials: false
 
-      - uses: your-org/rune@v0.1.0
+      - uses: your-org/rune@v0.2.0
         with:
           api-key: ${{ secrets.RUNE_API_KEY }}
           model: ${{ vars.RUNE_MODEL }}
