@@ -12,7 +12,7 @@ from scripted import Call, model
 
 from . import stage
 from .agents import Rune
-from .process import Failed, Launch, metered, peak_bytes, run
+from .process import Ended, Failed, Launch, metered, peak_bytes, run
 from .projects import Project, toolchain_env
 from .trials import ANSWER
 
@@ -89,8 +89,8 @@ def writing_item_seconds(top: Path, rune: Rune, files: int) -> float:
     return (arrivals[-2] - arrivals[0]) / FURTHER_ITEMS
 
 
-def line_output(top: Path, rune: Rune | None, folder: Path, line: str, *flags: str) -> tuple[float, str]:
-    """Seconds and output of a shell line under `rune sandbox`, or bare. Rune's own start counts."""
+def run_line(top: Path, rune: Rune | None, folder: Path, line: str, *flags: str) -> Ended:
+    """Under `rune sandbox`, or bare."""
     launch = Launch(["bash", "-c", line], toolchain_env())
     if rune:
         sandbox = [rune.executable, "sandbox", "-M", "--allow-command", "*", "--timeout-secs", "100", *flags, "--"]
@@ -111,15 +111,17 @@ def archive(top: Path, files: int) -> Path:
 
 
 def unpack_seconds(top: Path, rune: Rune | None, files: int) -> float:
-    return line_output(top, rune, archive(top, files), "tar xf files.tar && rm -r out")[0]
+    return run_line(top, rune, archive(top, files), "tar xf files.tar && rm -r out").seconds
 
 
 def build_seconds(top: Path, rune: Rune | None, project: Project) -> float:
-    folder = top / "projects" / project.toolchain
-    seconds, output = line_output(top, rune, folder, project.test, "--toolchain", project.toolchain)
+    """By the shell's own clock. A run lays out its package caches once, however many builds it makes."""
+    folder, now = top / "projects" / project.toolchain, "${EPOCHREALTIME/./}"
+    line = f"start={now} && {project.test} && echo $(({now} - start))"
+    output = run_line(top, rune, folder, line, "--toolchain", project.toolchain).output
     if project.proof not in output:
         raise Failed(f"it printed: {output[-1000:]}")
-    return seconds
+    return int(output.split()[-1]) / 1e6
 
 
 @cache
@@ -131,8 +133,9 @@ def download_seconds(top: Path, rune: Rune | None, megabytes: int) -> float:
     """By curl's own clock. In the sandbox it goes through a tunnel of the proxy."""
     address = download_server()
     curl = "curl -sSf --noproxy '' --proxytunnel --output /dev/null --write-out '%{size_download} %{time_total}'"
-    _, output = line_output(top, rune, top / "setup", f"{curl} http://{address}/{megabytes}", "--allow-domain", address)
-    size, seconds = output.split()
+    line = f"{curl} http://{address}/{megabytes}"
+    ended = run_line(top, rune, stage.checkout(top, 1), line, "--allow-domain", address)
+    size, seconds = ended.output.split()
     if int(size) != megabytes << 20:
         raise Failed(f"only {size} bytes arrived")
     return float(seconds)
