@@ -49,8 +49,12 @@ impl Places {
     /// Also refuses a path that a link in the checkout would send elsewhere.
     pub(super) fn make_folders(&self, results: &Path) -> Result<(), Stop> {
         let samples = folders(&self.config).map(|folder| folder.join("ID"));
-        for file in samples.chain([results.into(), replaced_path(results)]) {
+        for file in samples.chain([results.into()]) {
             OutputFile::prepare(&file, &self.config)?;
+        }
+        // A stream is refused later, with better advice than that its folder is closed.
+        if !results.exists() || results.is_file() {
+            OutputFile::prepare(&replaced_path(results), &self.config)?;
         }
         Ok(())
     }
