@@ -14,7 +14,7 @@ use rune_sandbox::{FileError, Sandbox};
 use super::stamp::Stamp;
 use super::store::is_closed;
 use super::tree::{File, Folder, Tree, split};
-use super::walk::open_folder;
+use super::walk::{folder_stamp, open_folder};
 use super::{Cancel, Error, Result, parallel};
 
 /// A copy as it was when it was made.
@@ -27,7 +27,8 @@ pub(super) struct Replica {
 
 #[derive(Default)]
 struct CopiedFolder {
-    /// `None` for one that was not made, since it leads to no file that the policy opens.
+    /// `None` where stamps can't be relied on, and for a folder that was not made, since it leads
+    /// to no file that the policy opens.
     stamp: Option<Stamp>,
     /// In order of path.
     files: Vec<CopiedFile>,
@@ -73,7 +74,7 @@ impl Replica {
         let mut folders: HashMap<_, _> = made.into_iter().collect();
         // Only now, since each new entry changes its folder's stamp.
         for (path, folder) in &mut folders {
-            folder.stamp = Stamp::at(&top.join(path));
+            folder.stamp = folder_stamp(&top.join(path));
         }
         Ok(Self { sandbox: sandbox.apart(), top, folders })
     }
@@ -94,8 +95,7 @@ impl Replica {
 
     /// Whether stamps tell of all that a run has done to it. An unconfined run can evade them.
     pub(super) fn can_be_checked(&self) -> bool {
-        !self.sandbox.policy().unrestricted
-            && open_folder(&self.top).ok().and_then(Stamp::of_folder).is_some()
+        !self.sandbox.policy().unrestricted && folder_stamp(&self.top).is_some()
     }
 
     /// A run may have moved a folder to where others can write, and left a link to it.

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use super::stamp::{Stamp, Time};
-use super::walk::open_folder;
+use super::stamp::Time;
+use super::walk::folder_stamp;
 use super::{Result, parallel, refuse};
 use crate::base::lock;
 
@@ -26,8 +26,7 @@ pub(super) fn refuse_links(root: &Path, skipped: &[&str]) -> Result<()> {
         if folder == root {
             return Ok(((), folders_in(folder, skipped)?));
         }
-        let stamp = open_folder(folder).ok().and_then(Stamp::of_folder);
-        let stamp = stamp.filter(|stamp| stamp.is_settled(started));
+        let stamp = folder_stamp(folder).filter(|stamp| stamp.is_settled(started));
         let state = stamp.map(|stamp| (stamp.identity, stamp.changed));
         if state.is_some_and(|state| lock(&ONLY_FILES).contains(&state)) {
             return Ok(((), Vec::new()));

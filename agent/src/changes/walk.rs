@@ -234,6 +234,11 @@ pub(super) fn open_folder(real: &Path) -> nix::Result<OwnedFd> {
     open(real, flags, Mode::empty())
 }
 
+/// [`Stamp::of_folder`], by path.
+pub(super) fn folder_stamp(real: &Path) -> Option<Stamp> {
+    Stamp::of_folder(open_folder(real).ok()?)
+}
+
 /// The text of a small regular file. Anything else, a link included, counts as empty.
 pub(super) fn small_file(path: &Path) -> String {
     let fits = |found: Metadata| found.is_file() && found.len() <= MAX_SMALL_FILE_BYTES;
