@@ -11,7 +11,7 @@ use rune_agent::{Config, Log, Outcome, OutputFile, Stop};
 use super::Options;
 use super::item_index::{ItemIndex, Queue, Selection};
 use super::items::{Items, Rules};
-use super::places::{clear_report, within};
+use super::places::within;
 use super::row::{self, Stored};
 use super::sheet::Sheet;
 use super::summary::Summary;
@@ -91,9 +91,10 @@ impl Merge {
 
     /// The same with the `id_field` and the `csv` of `options`. The others don't concern a merge.
     pub fn run_with(&self, options: &Options, config: &Config, reporter: &Reporter) -> u8 {
-        clear_report(self.junit.as_deref(), self.files(), config);
-        let files = self.files().chain(self.junit.as_deref()).chain(options.csv.as_deref());
-        if let Err(stop) = super::views::open(config, files, reporter) {
+        let inputs: Vec<_> = self.files().collect();
+        if let Err(stop) =
+            super::views::begin(&inputs, self.junit.as_deref(), options, config, reporter)
+        {
             return reporter.finish(Outcome::stopped(&stop));
         }
         match self.join(options, config, reporter.log()) {

@@ -133,9 +133,10 @@ impl Batch {
             let preview = aside(interrupt, move || self.preview(&options, config, &log)).await;
             preview.and_then(|preview| reporter.show(&preview, &preview.to_text())).map(|()| 0)
         } else {
-            places::clear_report(self.junit.as_deref(), self.files(), &config);
-            let files = self.files().chain(self.junit.as_deref()).chain(options.csv.as_deref());
-            if let Err(stop) = views::open(&config, files, reporter) {
+            let inputs: Vec<_> = self.files().collect();
+            if let Err(stop) =
+                views::begin(&inputs, self.junit.as_deref(), &options, &config, reporter)
+            {
                 return reporter.finish(Outcome::stopped(&stop));
             }
             match aside(interrupt, move || self.prepare(&options, config, &log)).await {

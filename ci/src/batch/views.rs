@@ -9,7 +9,7 @@ use super::row::Stored;
 use crate::report::Reporter;
 
 /// `others` are the batch's own files, which the report must not replace.
-pub(super) fn open<'a>(
+fn open<'a>(
     config: &Config,
     mut others: impl Iterator<Item = &'a Path>,
     reporter: &Reporter,
@@ -29,4 +29,16 @@ pub(super) fn page_item(row: &Stored) -> PageItem {
         _ => PageItem::failed(&id, row.stop_reason, row.error.as_deref().unwrap_or_default()),
     };
     item.with_figures(row.duration_ms, row.usage, row.denials.len())
+}
+
+/// Removes an earlier JUnit report, then opens the views. Neither may take the place of an input.
+pub(super) fn begin(
+    inputs: &[&Path],
+    junit: Option<&Path>,
+    options: &super::Options,
+    config: &Config,
+    reporter: &Reporter,
+) -> Result<(), Stop> {
+    super::places::clear_report(junit, inputs.iter().copied(), config);
+    open(config, inputs.iter().copied().chain(junit).chain(options.csv.as_deref()), reporter)
 }
